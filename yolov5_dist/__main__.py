@@ -1,0 +1,3 @@
+from yolov5_dist.cli.main import main
+
+main()

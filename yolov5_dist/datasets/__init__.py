@@ -1,0 +1,1 @@
+"""Annotation formats, image repair, splits, anchors and the version store."""

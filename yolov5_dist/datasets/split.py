@@ -1,0 +1,32 @@
+"""One split of a dataset version, as training and scoring read it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from yolov5_dist.boxes import Integers, Labels
+
+
+@dataclass(frozen=True)
+class Split:
+    """Columns with a row an image, in an order that depends only on the version."""
+
+    sources: Sequence[str]  # path within the source
+    hashes: Sequence[str]  # SHA-256 of the source file, in hex
+    sizes: Integers  # (N, 2): upright width and height of the stored image
+    all_labels: Labels  # every image's, end to end
+    label_offsets: Integers  # (N + 1,): where each image's labels start
+    shards: Sequence[Path]  # on this machine
+    places: Integers  # (N, 3): shard number, offset and length
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def labels(self, index: int) -> Labels:
+        return self.all_labels[self.label_offsets[index] : self.label_offsets[index + 1]]
+
+    def encoded(self, index: int) -> bytes:
+        shard, offset, length = self.places[index].tolist()
+        with self.shards[shard].open("rb", buffering=0) as file:
+            file.seek(offset)
+            return file.read(length)

@@ -1,0 +1,1 @@
+"""COCO metrics, curves, confusion and the comparison of two models."""

@@ -1,0 +1,1 @@
+"""From images to boxes: letterbox, NMS, media sources and export."""

@@ -1,0 +1,1 @@
+"""The yaml grammar, blocks, head and weight files."""
