@@ -21,13 +21,21 @@ def setting(
     aliases: tuple[str, ...] = (),
     positional: bool = False,
     is_path: bool = False,
+    bare: str | None = None,
     **bounds: float,
 ) -> Any:
     """Declare a setting. `bounds` are `gt`, `ge`, `lt` and `le`.
 
-    In a workflow file, a setting marked `is_path` resolves against the file.
+    In a workflow file, a setting marked `is_path` resolves against the file. `bare` is the value of a flag
+    that is typed without one.
     """
-    metadata = {"description": help, "aliases": aliases, "positional": positional, "is_path": is_path}
+    metadata = {
+        "description": help,
+        "aliases": aliases,
+        "positional": positional,
+        "is_path": is_path,
+        "bare": bare,
+    }
     if isinstance(default, dict):
         return dataclasses.field(default_factory=default.copy, metadata=metadata | bounds)
     return dataclasses.field(default=default, metadata=metadata | bounds)

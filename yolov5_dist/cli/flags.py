@@ -71,6 +71,8 @@ def add_flag(parser: Parser, field: dataclasses.Field[Any]) -> None:
     if kind is bool:
         # An optional value lets a flag undo a workflow's setting: `--cos-lr false`.
         options |= {"nargs": "?", "const": True, "metavar": "BOOL"}
+    elif field.metadata["bare"]:
+        options |= {"nargs": "?", "const": field.metadata["bare"]}
     elif kind is dict:
         options |= {"nargs": "+", "action": Pairs, "metavar": "KEY=VALUE"}
     elif kind is tuple:
