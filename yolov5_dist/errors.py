@@ -1,6 +1,7 @@
 """Failures that people get as one message, without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 
@@ -16,3 +17,9 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence, with its leading space, that offers the nearest known word; empty if none is near."""
     nearest = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def redacted(text: object) -> str:
+    """Without the passwords and signatures that addresses can hold."""
+    without_passwords = re.sub(r"(?<=://)[^/\s]*@", "", str(text))
+    return re.sub(r"(?i)((?:signature|credential|token|password|sig)=)[^&\s'\"]+", r"\1...", without_passwords)

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from unittest import mock
 from urllib.parse import urlsplit
 
+from yolov5_dist.environment import environment_defaults
 from yolov5_dist.errors import InputError
 
 # Ray reads some of these when it is imported, and hands them on to the processes that it starts.
@@ -108,17 +109,6 @@ def connect(cleanup: ExitStack) -> Cluster:
 def token() -> str:
     """Without a token Ray writes one to the home folder. It keeps the first that a process gives it."""
     return secrets.token_hex(32)
-
-
-@contextmanager
-def environment_defaults(defaults: dict[str, str]) -> Iterator[None]:
-    added = {name: value for name, value in defaults.items() if name not in os.environ}
-    os.environ.update(added)
-    try:
-        yield
-    finally:
-        for name in added:
-            os.environ.pop(name, None)
 
 
 @contextmanager
