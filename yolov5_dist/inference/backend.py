@@ -1,0 +1,83 @@
+"""Running a model on a batch of letterboxed images."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from yolov5_dist.boxes import Floats
+from yolov5_dist.errors import InputError
+from yolov5_dist.images import Pixels
+from yolov5_dist.inference.augment import augmented_rows
+from yolov5_dist.inference.letterbox import Letterbox, Size, round_up
+from yolov5_dist.model.network import Network
+from yolov5_dist.model.precision import autocast_dtype
+
+# A CPU is fastest while a batch's features stay in its cache; a GPU wants enough work to hide its launches.
+BATCH_PIXELS_ON_CPU = 4 * 640 * 480
+BATCH_PIXELS_ON_GPU = 32 * 640 * 640
+MAX_BATCH = 64
+
+RawObserver = Callable[[list[Tensor]], None]
+
+
+class Backend(Protocol):
+    imgsz: int
+
+    def letterbox(self, size: Size) -> Letterbox: ...
+
+    def batch_size(self, canvas: Size) -> int: ...
+
+    def rows(self, canvases: Sequence[Pixels], threshold: float, observe: RawObserver | None) -> list[Floats]:
+        """Each image's decoded rows. Those with objectness at or under `threshold` may be left out."""
+
+
+class TorchBackend:
+    def __init__(
+        self, network: Network, imgsz: int, device: torch.device, half: bool | None, augment: bool
+    ) -> None:
+        if network.spec.input_channels != 3:
+            raise InputError(f"{network.spec.origin} has ch: {network.spec.input_channels}; images need 3.")
+        self.imgsz = round_up(imgsz, network.size_multiple)
+        self.device, self.augment = device, augment
+        self.dtype = number_format(device, half)
+        self.network = network.fused().to(device)
+        for module in self.network.modules():
+            if isinstance(module, nn.Conv2d):  # cast once here, or autocast would on every call
+                module.to(self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def letterbox(self, size: Size) -> Letterbox:
+        return Letterbox.minimal(size, self.imgsz, self.network.size_multiple)
+
+    def batch_size(self, canvas: Size) -> int:
+        budget = BATCH_PIXELS_ON_CPU if self.device.type == "cpu" else BATCH_PIXELS_ON_GPU
+        return min(max(round(budget / (canvas[0] * canvas[1])), 1), MAX_BATCH)
+
+    def input_tensor(self, canvases: Sequence[Pixels]) -> Tensor:
+        """NCHW by shape and channels-last in memory, which is how the pixels lie already."""
+        batch = torch.from_numpy(np.stack(canvases)).to(self.device).permute(0, 3, 1, 2)
+        return batch.to(self.dtype).div_(255)
+
+    def raw(self, images: Tensor) -> list[Tensor]:
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
+            levels: list[Tensor] = self.network(images)
+        return levels
+
+    @torch.no_grad()
+    def rows(self, canvases: Sequence[Pixels], threshold: float, observe: RawObserver | None) -> list[Floats]:
+        images = self.input_tensor(canvases)
+        raw = self.raw(images)
+        if observe:
+            observe(raw)
+        if self.augment:
+            return list(augmented_rows(self.network, self.raw, images, raw).cpu().numpy())
+        return [rows.cpu().numpy() for rows in self.network.head.decode_likely(raw, threshold)]
+
+
+def number_format(device: torch.device, half: bool | None) -> torch.dtype:
+    if half is False:
+        return torch.float32
+    forced = torch.bfloat16 if device.type == "cpu" else torch.float16
+    return autocast_dtype(device) or (forced if half else torch.float32)

@@ -1,0 +1,226 @@
+"""From images to detections."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from yolov5_dist.boxes import Detections
+from yolov5_dist.errors import InputError, suggestion
+from yolov5_dist.images import Pixels, UnreadableImageError, decode
+from yolov5_dist.inference.backend import Backend, TorchBackend
+from yolov5_dist.inference.letterbox import Letterbox, Size
+from yolov5_dist.inference.nms import Selection, select
+from yolov5_dist.inference.overlap import mapped_ahead
+from yolov5_dist.model.network import Network
+from yolov5_dist.model.precision import choose_device
+from yolov5_dist.model.weights import read_weights
+
+Image = str | os.PathLike[str] | bytes | bytearray | memoryview | Pixels
+Item = TypeVar("Item")
+
+READ_AHEAD = 8
+MAX_WAITING_BYTES = 256 * 2**20
+
+
+@dataclass(eq=False)
+class Frame(Generic[Item]):
+    """An image on its way through a detector."""
+
+    item: Item
+    pixels: Pixels
+    letterbox: Letterbox
+    canvas: Pixels
+    detections: Detections
+
+
+BatchObserver = Callable[[Sequence[Frame[Item]], list[Tensor]], None]
+NOTHING = Detections(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, np.int32), [])
+
+
+class Detector:
+    """Letterboxing, the network and NMS. An image's result does not depend on the others in a call.
+
+    half: use 16-bit numbers; by default, where the hardware is faster with them.
+    augment: test-time augmentation, at about twice the cost.
+    batch_size: by default it suits the device and the image size.
+    """
+
+    def __init__(
+        self,
+        network: Network | Backend,
+        names: Sequence[str],
+        imgsz: int,
+        device: str | torch.device | None = None,
+        *,
+        half: bool | None = None,
+        augment: bool = False,
+        batch_size: int | None = None,
+    ) -> None:
+        if not 0 < imgsz <= 8192:
+            raise InputError(f"imgsz is {imgsz}. Give 32 to 8192 pixels.")
+        if isinstance(network, Network):
+            device = device if isinstance(device, torch.device) else choose_device(device)
+            network = TorchBackend(network, imgsz, device, half, augment)
+        self.backend: Backend = network
+        self.names, self.imgsz, self.batch_size = list(names), network.imgsz, batch_size
+
+    @classmethod
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        device: str | torch.device | None = None,
+        imgsz: int | None = None,
+        half: bool | None = None,
+        augment: bool = False,
+        batch_size: int | None = None,
+    ) -> Self:
+        """From a safetensors, upstream `.pt` or ONNX file. `imgsz` defaults to the size it was trained at."""
+        weights = read_weights(path)
+        options: dict[str, Any] = {"half": half, "augment": augment, "batch_size": batch_size}
+        return cls(weights.network(), weights.names, imgsz or weights.imgsz, device, **options)
+
+    def __call__(self, images: Iterable[Image], **options: Any) -> list[Detections]:
+        """Like `attempt`, but the first unreadable image raises its `InputError`."""
+        results = []
+        for result in self.results(images, self.selection(**options)):
+            if isinstance(result, InputError):
+                raise result
+            results.append(result)
+        return results
+
+    def attempt(self, images: Iterable[Image], **options: Any) -> list[Detections | InputError]:
+        """A result for each path, encoded image or RGB array. `options` are those of `selection`."""
+        return list(self.results(images, self.selection(**options)))
+
+    def selection(
+        self,
+        *,
+        conf: float = 0.25,
+        iou: float = 0.45,
+        max_det: int = 1000,
+        classes: Iterable[int | str] | None = None,
+        agnostic: bool = False,
+    ) -> Selection:
+        """`classes` keeps only these, by name or number."""
+        if not (0 <= conf <= 1 and 0 <= iou <= 1 and max_det >= 1):
+            raise InputError(
+                f"conf is {conf}, iou {iou} and max_det {max_det}. "
+                "Give conf and iou from 0 to 1, and a max_det of at least 1."
+            )
+        wanted = [classes] if isinstance(classes, int | str) else classes
+        numbers = None if wanted is None else [self.class_number(each) for each in wanted]
+        return Selection(conf=conf, iou=iou, max_det=int(max_det), classes=numbers, agnostic=agnostic)
+
+    def class_number(self, wanted: int | str) -> int:
+        """Text is a name first, so a class may be called "3"."""
+        if wanted in self.names:
+            return self.names.index(str(wanted))
+        if str(wanted).isdecimal() and int(wanted) < len(self.names):
+            return int(wanted)
+        raise InputError(
+            f"The model has no class '{wanted}'.{suggestion(str(wanted), self.names)} "
+            f"Give a name, or a number from 0 to {len(self.names) - 1}."
+        )
+
+    def results(self, images: Iterable[Image], selection: Selection) -> Iterator[Detections | InputError]:
+        if isinstance(images, str | os.PathLike | bytes | bytearray | memoryview) or (
+            isinstance(images, np.ndarray) and images.dtype == np.uint8 and images.ndim < 4
+        ):
+            raise InputError("A detector takes a list of images. Pass one image as [image].")
+        live = isinstance(images, Sequence) and len(images) == 1
+        for frame in self.stream(enumerate(images), lambda each: read_image(*each), selection, live=live):
+            yield frame if isinstance(frame, InputError) else frame.detections
+
+    def stream(
+        self,
+        items: Iterable[Item],
+        read: Callable[[Item], Pixels],
+        selection: Selection,
+        *,
+        size_of: Callable[[Item], Size] | None = None,
+        observe: BatchObserver[Item] | None = None,
+        live: bool = False,
+    ) -> Iterator[Frame[Item] | InputError]:
+        """Each item's frame, or the error that reading it gave, in order and in bounded memory.
+
+        size_of: the size that boxes refer to, if `read` gives a reduced copy.
+        live: answer each item before taking the next.
+        """
+
+        def prepare(item: Item) -> Frame[Item] | InputError:
+            try:
+                pixels = read(item)
+            except InputError as error:
+                return error
+            letterbox = self.backend.letterbox(size_of(item) if size_of else pixels.shape[1::-1])
+            return Frame(item, pixels, letterbox, letterbox.apply(pixels), NOTHING)
+
+        # Only equal canvases share a batch, since other padding would change an image's result.
+        batches: dict[Size, list[Frame[Item]]] = {}
+        waiting: deque[Frame[Item] | InputError] = deque()
+        waiting_bytes = 0
+        for frame in mapped_ahead(prepare, items, 0 if live else READ_AHEAD):
+            waiting.append(frame)
+            waiting_bytes += held_bytes(frame)
+            if isinstance(frame, Frame):
+                canvas = frame.letterbox.canvas
+                batches.setdefault(canvas, []).append(frame)
+                if live or len(batches[canvas]) >= (self.batch_size or self.backend.batch_size(canvas)):
+                    self.detect_batch(batches.pop(canvas), selection, observe)
+            while waiting and (not is_pending(waiting[0]) or waiting_bytes > MAX_WAITING_BYTES):
+                waiting_bytes -= held_bytes(waiting[0])
+                yield self.finished(waiting.popleft(), batches, selection, observe)
+        while waiting:
+            yield self.finished(waiting.popleft(), batches, selection, observe)
+
+    def finished(
+        self,
+        frame: Frame[Item] | InputError,
+        batches: dict[Size, list[Frame[Item]]],
+        selection: Selection,
+        observe: BatchObserver[Item] | None,
+    ) -> Frame[Item] | InputError:
+        if isinstance(frame, Frame) and is_pending(frame):
+            self.detect_batch(batches.pop(frame.letterbox.canvas), selection, observe)
+        return frame
+
+    def detect_batch(
+        self, frames: Sequence[Frame[Item]], selection: Selection, observe: BatchObserver[Item] | None
+    ) -> None:
+        canvases = [frame.canvas for frame in frames]
+        all_rows = self.backend.rows(canvases, selection.conf, observe and partial(observe, frames))
+        for frame, rows in zip(frames, all_rows, strict=True):
+            boxes, scores, classes = select(rows, selection)
+            names = [self.names[number] for number in classes.tolist()]
+            frame.detections = Detections(frame.letterbox.to_original(boxes), scores, classes, names)
+
+
+def is_pending(frame: Frame[Item] | InputError) -> bool:
+    return isinstance(frame, Frame) and frame.detections is NOTHING
+
+
+def held_bytes(frame: Frame[Item] | InputError) -> int:
+    return frame.pixels.nbytes + frame.canvas.nbytes if isinstance(frame, Frame) else 0
+
+
+def read_image(position: int, image: Any) -> Pixels:
+    name = os.fspath(image) if isinstance(image, str | os.PathLike) else f"Image {position}"
+    if isinstance(image, np.ndarray):
+        if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+            raise InputError(f"{name} is {image.dtype} {image.shape}. Give uint8 RGB, (height, width, 3).")
+        return np.ascontiguousarray(image)
+    if not isinstance(image, str | os.PathLike | bytes | bytearray | memoryview):
+        raise InputError(f"{name} is a {type(image).__name__}. Give a path, encoded bytes or an RGB array.")
+    try:
+        return decode(Path(image).read_bytes() if isinstance(image, str | os.PathLike) else bytes(image))
+    except (OSError, ValueError, UnreadableImageError) as error:
+        raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from None

@@ -1,0 +1,73 @@
+"""The one non-maximum suppression. It has no time limit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from yolov5_dist.boxes import Floats, Integers, to_corners
+
+MAX_CANDIDATES = 30_000
+CHUNK = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Which of a network's rows become detections."""
+
+    conf: float = 0.25
+    iou: float = 0.45
+    max_det: int = 1000
+    classes: Sequence[int] | None = None
+    agnostic: bool = False  # boxes of different classes suppress each other too
+    multi_label: bool = False  # a row gives a detection for every class that passes, not only for its best
+
+
+def select(rows: Floats, selection: Selection) -> tuple[Floats, Floats, Integers]:
+    """Boxes, scores and classes by falling score, from one image's decoded rows."""
+    rows = rows[rows[:, 4] > selection.conf]
+    rows = rows[np.isfinite(rows[:, :4]).all(axis=1)]
+    row_numbers, classes, scores = candidates(rows[:, 5:] * rows[:, 4:5], selection)
+    order = best_first(scores)
+    boxes, scores, classes = to_corners(rows[:, :4])[row_numbers[order]], scores[order], classes[order]
+    kept = suppress(boxes, np.zeros_like(classes) if selection.agnostic else classes, selection)
+    return boxes[kept], scores[kept], classes[kept].astype(np.int32)
+
+
+def candidates(scores: Floats, selection: Selection) -> tuple[Integers, Integers, Floats]:
+    passing = scores > selection.conf
+    if not selection.multi_label:
+        passing &= np.arange(scores.shape[1]) == scores.argmax(axis=1)[:, None]
+    if selection.classes is not None:
+        passing &= np.isin(np.arange(scores.shape[1]), selection.classes)
+    positions = np.flatnonzero(passing)
+    row_numbers, classes = np.divmod(positions, scores.shape[1])
+    return row_numbers, classes, scores.ravel()[positions]
+
+
+def best_first(scores: Floats) -> Integers:
+    """Positions of the top scores; equal scores keep their order."""
+    floor = np.partition(scores, -MAX_CANDIDATES)[-MAX_CANDIDATES] if len(scores) > MAX_CANDIDATES else 0
+    positions = np.flatnonzero(scores >= floor)
+    # Positive floats order like their bits. One plain sort of score and position beats a stable argsort.
+    bits = scores[positions].astype(np.float32).view(np.int32).astype(np.int64)
+    return np.sort((-bits << 32) + positions)[:MAX_CANDIDATES] & 0xFFFFFFFF
+
+
+def suppress(boxes: Floats, groups: Integers, selection: Selection) -> Integers:
+    """Greedy suppression of sorted boxes, in chunks, so that it stops once `max_det` are kept."""
+    kept = np.zeros(0, np.int64)
+    if not len(boxes):
+        return kept
+    rectangles = boxes.astype(np.float64)
+    rectangles[:, 2:] -= rectangles[:, :2]
+    rectangles[:, 0] += groups * (float(boxes.max()) - float(boxes.min()) + 1)
+    start = 0
+    while start < len(boxes) and len(kept) < selection.max_det:
+        stop = min(start + max(CHUNK, len(kept), start // 2), len(boxes))
+        contenders = np.concatenate([kept, np.arange(start, stop)])
+        ranks = np.arange(len(contenders), 0, -1, dtype=np.float32)
+        survivors = cv2.dnn.NMSBoxes(rectangles[contenders], ranks, 0, selection.iou)  # type: ignore[arg-type]
+        kept, start = contenders[survivors], stop
+    return kept[: selection.max_det]
