@@ -1,8 +1,12 @@
-"""Environment variables, which is how Ray and MLflow are configured."""
+"""Environment variables, which is how Ray, MLflow and the allocator are configured."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# glibc gives large blocks back to the system at once, so each step on a CPU would fault its activations in
+# anew, at a third of its time. With these it keeps them. They count only when a process starts.
+KEEP_FREED_MEMORY = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36)}
 
 
 @contextmanager

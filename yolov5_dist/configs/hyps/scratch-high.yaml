@@ -1,0 +1,7 @@
+# Upstream's recipe for the m, l and x models.
+lrf: 0.1
+cls: 0.3
+obj: 0.7
+scale: 0.9
+mixup: 0.1
+copy_paste: 0.1

@@ -1,0 +1,22 @@
+# Upstream's values for fine-tuning on PASCAL VOC (m6, size 512, batch 128, 50 epochs).
+lr0: 0.00334
+lrf: 0.15135
+momentum: 0.74832
+weight_decay: 0.00025
+warmup_epochs: 3.3835
+warmup_momentum: 0.59462
+warmup_bias_lr: 0.18657
+box: 0.02
+cls: 0.21638
+cls_pw: 0.5
+obj: 0.51728
+obj_pw: 0.67198
+anchor_t: 3.3744
+anchors: 3.412
+hsv_h: 0.01041
+hsv_s: 0.54703
+hsv_v: 0.27739
+translate: 0.04591
+scale: 0.75544
+mosaic: 0.85834
+mixup: 0.04266

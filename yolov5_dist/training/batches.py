@@ -1,0 +1,97 @@
+"""From batch numbers to tensors on the device."""
+
+import functools
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from yolov5_dist.boxes import Labels
+from yolov5_dist.images import Pixels
+from yolov5_dist.training.assignment import Assigner, Targets
+from yolov5_dist.training.augmentation import Augmenter
+from yolov5_dist.training.ranks import Ranks
+from yolov5_dist.training.sampling import SAMPLE, Sampler
+
+Mapper = Callable[..., Iterable[Labels]]
+
+
+class Batch(NamedTuple):
+    images: Tensor  # (B, H, W, 3) uint8
+    targets: Targets
+
+
+@dataclass(frozen=True)
+class Batches(Dataset[Batch]):
+    """This rank's part of each global batch."""
+
+    sampler: Sampler
+    augmenter: Augmenter
+    assigner: Assigner
+    ranks: Ranks
+
+    def samples(self, number: int, mapper: Mapper = map) -> tuple[Pixels, list[Labels]]:
+        epoch, everyone = self.sampler.positions(number)
+        positions = np.array_split(everyone, self.ranks.count)[self.ranks.rank]
+        order, mosaic = self.sampler.order(epoch), self.sampler.schedule.uses_mosaic(number)
+
+        def draw(position: int, output: Pixels) -> Labels:
+            random = self.sampler.random(SAMPLE, epoch, position)
+            return self.augmenter.draw(
+                int(order[position]), output, random, mosaic=mosaic and not self.sampler.rect
+            )
+
+        images = np.empty((len(positions), *self.sampler.shape(number), 3), np.uint8)
+        return images, list(mapper(draw, positions.tolist(), images))
+
+    def __getitem__(self, number: int, mapper: Mapper = map) -> Batch:
+        images, labels = self.samples(number, mapper)
+        return Batch(torch.from_numpy(images), self.assigner(labels, images.shape[1:3]))
+
+    def stream(self, numbers: range, workers: int) -> Generator[Batch, None, None]:
+        """One stream serves a whole run, so loading runs ahead across the ends of epochs."""
+        workers = min(workers, self.ranks.cores - 1)
+        if self.ranks.device.type == "cuda" and workers > 0 and sys.platform == "linux":
+            return to_device(self.from_processes(numbers, workers), self.ranks.device)
+        return to_device(self.from_threads(numbers), self.ranks.device)
+
+    def from_threads(self, numbers: range) -> Iterator[Batch]:
+        """On a CPU, loading between steps on all cores beats taking one from under a running step."""
+        with ThreadPoolExecutor(self.ranks.cores) as pool:
+            yield from map(functools.partial(self.__getitem__, mapper=pool.map), numbers)
+
+    def from_processes(self, numbers: range, workers: int) -> Iterator[Batch]:
+        """Forked loaders share the image cache."""
+        yield from DataLoader(
+            self,
+            batch_size=None,
+            sampler=numbers,
+            num_workers=workers,
+            collate_fn=unchanged,
+            pin_memory=self.ranks.device.type == "cuda",
+            multiprocessing_context="fork",
+        )
+
+
+def unchanged(batch: Any) -> Any:
+    return batch
+
+
+def to_device(batches: Iterator[Batch], device: torch.device) -> Generator[Batch, None, None]:
+    """Images cross on a stream of their own, while the device still works on earlier steps."""
+    if device.type != "cuda":
+        yield from batches
+        return
+    copying, working = torch.cuda.Stream(device), torch.cuda.current_stream(device)
+    for batch in batches:
+        with torch.cuda.stream(copying):
+            images = batch.images.to(device, non_blocking=True)
+        working.wait_stream(copying)
+        images.record_stream(working)
+        yield Batch(images, batch.targets.to(device))

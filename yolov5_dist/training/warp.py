@@ -1,0 +1,108 @@
+"""Placing images on a canvas and warping it, with their boxes."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from yolov5_dist.boxes import OBJECT, Floats, Labels, areas, clip
+from yolov5_dist.images import Pixels
+from yolov5_dist.inference.letterbox import FILL
+from yolov5_dist.training.hyperparameters import Hyperparameters
+
+CORNERS = [0, 1, 2, 1, 2, 3, 0, 3]
+
+
+class Tile(NamedTuple):
+    pixels: Pixels
+    labels: Labels  # in the tile's pixels
+    left: int
+    top: int
+
+
+class Warp(NamedTuple):
+    matrix: Floats  # (3, 3), from canvas to output; pixel i covers i to i + 1
+    zoom: float
+    canvas: tuple[int, int]  # width and height
+
+
+def shift(x: float, y: float) -> Floats:
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], dtype=np.float64)
+
+
+def random_warp(
+    canvas: tuple[int, int],
+    output: tuple[int, int],
+    scale: float,
+    hyp: Hyperparameters,
+    random: np.random.Generator,
+) -> Warp:
+    """`scale` takes the images' size to this step's."""
+    tilt_x, tilt_y, turn, zoom, shear_x, shear_y, move_x, move_y = random.uniform(-1, 1, 8).tolist()
+    zoom = scale * (1 + zoom * hyp.scale)
+    cosine, sine = (zoom * function(math.radians(turn * hyp.degrees)) for function in (math.cos, math.sin))
+    shear_x, shear_y = (math.tan(math.radians(share * hyp.shear)) for share in (shear_x, shear_y))
+    matrix = (
+        shift((0.5 + move_x * hyp.translate) * output[0], (0.5 + move_y * hyp.translate) * output[1])
+        @ np.array([[1, shear_x, 0], [shear_y, 1, 0], [0, 0, 1]])
+        @ np.array([[cosine, sine, 0], [-sine, cosine, 0], [0, 0, 1]])
+        @ np.array([[1, 0, 0], [0, 1, 0], [tilt_x * hyp.perspective, tilt_y * hyp.perspective, 1]])
+        @ shift(-canvas[0] / 2, -canvas[1] / 2)
+    )
+    return Warp(matrix, zoom, canvas)
+
+
+def flipped(warp: Warp, output: tuple[int, int], across: bool, down: bool) -> Warp:
+    mirror = shift(output[0] * across, output[1] * down) * [-1 if across else 1, -1 if down else 1, 1]
+    return warp._replace(matrix=mirror @ warp.matrix)
+
+
+def bounds(boxes: Floats, matrix: Floats) -> Floats:
+    """The upright boxes around the warped corners."""
+    points = boxes[:, CORNERS].reshape(-1, 4, 2) @ matrix[:, :2].T + matrix[:, 2]
+    # A corner past the horizon of a strong perspective lands far outside, not on the other side.
+    points = points[..., :2] / np.maximum(points[..., 2:], 1e-6)
+    return np.concatenate([points.min(axis=1), points.max(axis=1)], axis=1)
+
+
+def paint(tiles: Sequence[Tile], warp: Warp, output: Pixels) -> None:
+    """Only the part of the canvas that the output shows is put together."""
+    height, width = output.shape[:2]
+    seen = bounds(np.array([[0.0, 0.0, width, height]]), np.linalg.inv(warp.matrix))
+    left, top, right, bottom = clip(seen + np.array([-2, -2, 2, 2]), *warp.canvas)[0].astype(int).tolist()
+    window = np.full((max(bottom - top, 1), max(right - left, 1), 3), FILL, np.uint8)
+    for tile in tiles:
+        x, y = tile.left - left, tile.top - top
+        part = tile.pixels[max(-y, 0) : max(bottom - tile.top, 0), max(-x, 0) : max(right - tile.left, 0)]
+        window[max(y, 0) :, max(x, 0) :][: part.shape[0], : part.shape[1]] = part
+    # OpenCV counts from pixel centres, and boxes from pixel edges.
+    matrix = shift(-0.5, -0.5) @ warp.matrix @ shift(left + 0.5, top + 0.5)
+    if matrix[2, :2].any():
+        cv2.warpPerspective(window, matrix, (width, height), dst=output, borderValue=(FILL,) * 3)
+    else:
+        cv2.warpAffine(window, matrix[:2], (width, height), dst=output, borderValue=(FILL,) * 3)
+
+
+def warped_labels(tiles: Sequence[Tile], warp: Warp, output: tuple[int, int]) -> Labels:
+    """Drops the objects of which too little is left to learn from."""
+    labels = joined([tile.labels for tile in tiles])
+    corners = np.repeat(
+        [(tile.left, tile.top) * 2 for tile in tiles], [len(tile.labels) for tile in tiles], axis=0
+    )
+    placed = clip(labels.boxes + corners, *warp.canvas)
+    boxes = clip(bounds(placed, warp.matrix), *output)
+    sides = boxes[:, 2:] - boxes[:, :2]
+    short, long = sides.min(axis=1), sides.max(axis=1)
+    learnable = (short > 2) & (long < 100 * short) & (areas(boxes) > 0.1 * areas(placed) * warp.zoom**2)
+    kept = np.where(labels.kinds == OBJECT, learnable, short > 0) & (areas(placed) > 0)
+    return Labels(boxes.astype(np.float32), labels.classes, labels.kinds)[kept]
+
+
+def joined(parts: Sequence[Labels]) -> Labels:
+    return Labels(
+        np.concatenate([part.boxes for part in parts]),
+        np.concatenate([part.classes for part in parts]),
+        np.concatenate([part.kinds for part in parts]),
+    )
