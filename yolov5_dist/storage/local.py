@@ -3,14 +3,15 @@
 import errno
 import os
 import secrets
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from yolov5_dist.errors import UnavailableError
-from yolov5_dist.storage.location import Entry, Location
+from yolov5_dist.errors import InputError, UnavailableError
+from yolov5_dist.storage.location import BROKEN_LINK, Entry, Location
 
 
 @contextmanager
@@ -57,19 +58,60 @@ class LocalLocation(Location):
     def read_bytes(self) -> bytes:
         return self.path.read_bytes()
 
+    def read_range(self, offset: int, length: int) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            return file.read(length)
+
     def write_bytes(self, data: bytes) -> None:
         with replacing(self.path) as file:
             file.write(data)
 
-    def walk(self) -> Iterator[Entry]:
-        for path in self.path.rglob("*"):
-            if path.is_file():
-                status = path.stat()
-                relative = path.relative_to(self.path).as_posix()
-                yield Entry(relative, status.st_size, str(status.st_mtime_ns), status.st_mtime)
+    def entry(self) -> Entry:
+        return entry_of(self.name, self.path.stat())
+
+    def walk(self, skip: Callable[[str], bool] | None = None) -> Iterator[Entry]:
+        """Follows links, except to a folder that the walk is inside, or one above it."""
+        pending = [("", (self.path.resolve(),))]
+        while pending:
+            prefix, ancestors = pending.pop()
+            for child in children(ancestors[-1]):
+                relative = prefix + child.name
+                try:
+                    if child.is_file():
+                        yield entry_of(relative, child.stat())
+                    elif not child.is_dir():
+                        child.stat()
+                    elif not (skip and skip(relative)):
+                        real = Path(child.path).resolve()
+                        if not any(ancestor.is_relative_to(real) for ancestor in ancestors):
+                            pending.append((relative + "/", (*ancestors, real)))
+                except OSError:
+                    if child.is_symlink():
+                        yield Entry(relative, 0, BROKEN_LINK, 0)
+                    elif os.path.lexists(child.path):
+                        raise
 
     def delete(self) -> None:
         self.path.unlink(missing_ok=True)
 
     def local_copy(self) -> Path:
         return self.path
+
+
+def children(folder: Path) -> Iterator[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            yield from entries
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except PermissionError:
+        raise InputError(f"Cannot list {folder}: permission denied. Allow it, or move it away.") from None
+
+
+def entry_of(path: str, status: os.stat_result) -> Entry:
+    stamp = status.st_mtime_ns
+    # Where times are whole seconds (FAT, some network disks), a fresh file can change again unnoticed.
+    if stamp % 10**9 == 0 and 0 <= time.time() - status.st_mtime < 2:
+        stamp = time.time_ns()
+    return Entry(path, status.st_size, str(stamp), status.st_mtime)

@@ -1,9 +1,16 @@
 """What every kind of storage can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BROKEN_LINK = "broken link"  # the stamp of a link that leads nowhere
 
 
 class Entry(NamedTuple):
@@ -18,6 +25,8 @@ class Location(ABC):
 
     A missing file raises `FileNotFoundError`, and only a missing file does.
     """
+
+    concurrency: ClassVar[int] = 1  # how many requests are worth having in flight
 
     @abstractmethod
     def __truediv__(self, relative: str) -> Self: ...
@@ -37,12 +46,23 @@ class Location(ABC):
     def read_bytes(self) -> bytes: ...
 
     @abstractmethod
+    def read_range(self, offset: int, length: int) -> bytes:
+        """Fewer bytes where the file ends first."""
+
+    @abstractmethod
     def write_bytes(self, data: bytes) -> None:
         """Readers see the old content or the new, never a part."""
 
     @abstractmethod
-    def walk(self) -> Iterator[Entry]:
-        """Every file below, in no stated order; nothing if the folder is missing."""
+    def entry(self) -> Entry:
+        """This file as the listing of its folder gives it."""
+
+    @abstractmethod
+    def walk(self, skip: Callable[[str], bool] | None = None) -> Iterator[Entry]:
+        """Every file below, in no stated order; nothing if the folder is missing.
+
+        Folders whose relative path satisfies `skip` are left out.
+        """
 
     @abstractmethod
     def delete(self) -> None:
@@ -51,3 +71,21 @@ class Location(ABC):
     @abstractmethod
     def local_copy(self) -> Path:
         """The file itself if it is local, else a copy in this machine's cache."""
+
+
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """`map` on threads. It runs only a little ahead of its consumer, so memory stays bounded."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) >= 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,148 @@
+"""Finds the annotations of a source by their content, and pairs them with images."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import islice
+
+from yolov5_dist.datasets.annotation import MAX_LABEL_BYTES, AnnotationError
+from yolov5_dist.datasets.folders import split_in, split_of
+from yolov5_dist.datasets.formats.base import Format
+from yolov5_dist.datasets.formats.registry import FORMATS, UNSUPPORTED, unsupported_format
+from yolov5_dist.datasets.listing import Listing, folder_of, name_of, suffix_of
+from yolov5_dist.datasets.pairing import ImageIndex, Pairing, Sample
+from yolov5_dist.errors import InputError
+from yolov5_dist.storage import in_parallel
+
+SUFFIXES = {known.suffix for known in FORMATS} | {suffix for suffix, _ in UNSUPPORTED.values()}
+NOT_LABELS = re.compile(
+    r"(?i)(^|/)(imagesets/.*|splits/[^/]*|(_?classes|predefined_classes|class_list|labels|label_list|labelmap"
+    r"|names|readme[^/]*|licen[cs]e|requirements|notes|train(val)?|val|valid|validation|test)\.txt)$"
+)
+COCO_SIDE_FILES = ("person_keypoints_", "stuff_", "panoptic_", "captions_")
+START_BYTES = 4096
+SAMPLES = 6  # files of a folder that are opened to tell its format
+LONERS = 64  # and files named after no image, each of which may hold many
+
+
+@dataclass
+class Found:
+    """One format's annotations."""
+
+    format: Format
+    files: list[str]
+    pairing: Pairing = field(default_factory=Pairing)
+    names: list[str] = field(default_factory=list)
+
+
+class Detector:
+    def __init__(self, listing: Listing, index: ImageIndex, candidates: list[str]) -> None:
+        self.listing, self.index = listing, index
+        self.groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for path in candidates:
+            if suffix_of(path) in SUFFIXES and not self.is_bystander(path):
+                self.groups[folder_of(path), suffix_of(path)].append(path)
+        opened = [path for files in self.groups.values() for path in self.telling_files(files)]
+        self.starts = dict(
+            zip(opened, in_parallel(self.start, opened, listing.root.concurrency), strict=True)
+        )
+
+    def is_bystander(self, path: str) -> bool:
+        # test.txt is a list, unless there is a test.jpg.
+        return bool(NOT_LABELS.search(path)) and (
+            "imagesets/" in path.lower() or not self.index.find_for(path)
+        )
+
+    def telling_files(self, files: list[str]) -> list[str]:
+        files = [path for path in files if self.listing.size(path)]
+        if len(files) <= SAMPLES:
+            return files
+        loners = (path for path in files if not self.index.find_for(path))
+        many = 0 if suffix_of(files[0]) == ".txt" else LONERS
+        return list({*files[:: len(files) // SAMPLES], *islice(loners, many)})
+
+    def start(self, path: str) -> str:
+        """Only the ASCII in it, which is the same in every encoding."""
+        try:
+            data = self.listing.location(path).read_range(0, START_BYTES)
+        except OSError:
+            return ""  # Reading it in earnest will say why.
+        return data.replace(b"\0", b"").decode("ascii", "ignore")
+
+    def unsupported(self) -> str | None:
+        for path, start in sorted(self.starts.items()):
+            if name := unsupported_format(suffix_of(path), start):
+                return f"{self.listing.location(path)} is {name}"
+        return None
+
+    def find(self, kind: Format, *, expected: bool = False) -> Found:
+        recognised = sorted(
+            path
+            for path, start in self.starts.items()
+            if suffix_of(path) == kind.suffix and kind.recognises(start)
+        )
+        if kind.collect:
+            return self.pair_collections(kind, recognised)
+        folders = set(map(folder_of, recognised))
+        found = Found(kind, [])
+        for (folder, suffix), files in self.groups.items():
+            if suffix == kind.suffix and (recognised or expected):
+                # A folder of nothing but empty or damaged labels still belongs to its images.
+                found.files += files if folder in folders else filter(self.index.find_for, files)
+        self.pair_files(found)
+        return found
+
+    def pair_files(self, found: Found) -> None:
+        orphans = []
+        for path in found.files:
+            if images := self.index.find_for(path):
+                found.pairing.add(Sample("", path), images)
+            else:
+                orphans.append(path)
+        taken = {*found.pairing.samples} if orphans else set()
+        names = in_parallel(
+            lambda p: self.named_image(found.format, p), orphans, self.listing.root.concurrency
+        )
+        for path, name in zip(orphans, names, strict=True):
+            images = self.index.find(f"{folder_of(path)}/{name}") if name else []
+            # A copied annotation keeps the name of the original's image.
+            found.pairing.add(Sample(name, path), [] if taken.intersection(images) else images)
+        found.pairing.close()
+
+    def named_image(self, kind: Format, path: str) -> str:
+        if not (kind.parse and kind.names_its_image and 0 < self.listing.size(path) <= MAX_LABEL_BYTES):
+            return ""
+        try:
+            return name_of(kind.parse(self.listing.read(path)).image_name.replace("\\", "/"))
+        except AnnotationError:
+            return ""
+
+    def pair_collections(self, kind: Format, files: list[str]) -> Found:
+        assert kind.collect
+        if any(name_of(path).startswith("instances_") for path in files):
+            files = [path for path in files if not name_of(path).startswith(COCO_SIDE_FILES)]
+        found = Found(kind, [])
+        # Train's file comes first, since its order of classes counts.
+        for path in sorted(files, key=lambda path: split_in(name_of(path)) or split_of(folder_of(path))):
+            try:
+                collection = kind.collect(self.listing.read(path))
+            except AnnotationError as error:
+                raise InputError(
+                    f"Cannot read {self.listing.location(path)} as {kind.name}: {error}. "
+                    "Export it again, or choose other labels with --annotations."
+                ) from None
+            found.files += [path] if collection.records else []
+            found.names += collection.names
+            for name, annotation, subset in collection.records:
+                split = split_in(subset) or split_in(name_of(path)) or split_of(folder_of(path))
+                claim = Sample(name, path, annotation, split)
+                found.pairing.add(claim, self.images_of(path, subset, name.replace("\\", "/")))
+        found.names = list(dict.fromkeys(found.names))
+        found.pairing.close()
+        return found
+
+    def images_of(self, path: str, subset: str, name: str) -> list[str]:
+        folder = folder_of(path)
+        images = self.index.find(f"{folder}/{subset or name_of(path).rpartition('.')[0]}/{name}")
+        # A val file may list images that lie in the train folder.
+        return images or self.index.find(f"{folder}/{name}") or self.index.find(name)

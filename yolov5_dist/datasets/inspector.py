@@ -1,0 +1,99 @@
+"""Runs `inspect` in a child process, so that a file that crashes a decoder costs only that file."""
+
+import atexit
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from yolov5_dist.datasets.inspection import Inspection, inspect, refused
+from yolov5_dist.errors import UnavailableError
+
+SECONDS_AN_IMAGE = 30
+OUT_OF_MEMORY = 75  # the child's exit status
+COMMAND = [sys.executable, "-P", "-m", __name__]
+
+
+class Inspector:
+    def __init__(self) -> None:
+        self.child: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> subprocess.Popen[bytes]:
+        environment = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        environment |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        pipe, silence = subprocess.PIPE, subprocess.DEVNULL
+        child = subprocess.Popen(
+            COMMAND, stdin=pipe, stdout=pipe, stderr=silence, env=os.environ | environment
+        )
+        atexit.register(self.stop)
+        assert child.stdout
+        if not child.stdout.read(1):
+            raise UnavailableError(f"The image decoder does not start. See why with: {' '.join(COMMAND)}")
+        return child
+
+    def stop(self) -> int:
+        child, self.child = self.child, None
+        atexit.unregister(self.stop)
+        if child is None:
+            return 0
+        with suppress(OSError), child:
+            pass  # Leaving closes the pipes, upon which the child ends.
+        return child.wait()
+
+    def __call__(self, data: bytes, max_side: int | None) -> Inspection:
+        for _ in range(2):  # A first death may have had another cause.
+            self.child = self.child or self.start()
+            assert self.child.stdin and self.child.stdout
+            try:
+                self.child.stdin.write(pickle.dumps((data, max_side)))
+                self.child.stdin.flush()
+                return Inspection(*pickle.load(self.child.stdout))
+            except (OSError, EOFError, pickle.UnpicklingError):
+                status = self.stop()
+        if status in (-9, OUT_OF_MEMORY):
+            raise MemoryError
+        return refused("decoder-crash", f"the decoder crashed or hung, twice (status {status})")
+
+
+IDLE: list[Inspector] = []
+
+
+@contextmanager
+def inspector() -> Iterator[Inspector]:
+    """A child takes longer to start than a small block takes to read, so it is kept for the next."""
+    try:
+        borrowed = IDLE.pop()
+    except IndexError:
+        borrowed = Inspector()
+    try:
+        yield borrowed
+    except BaseException:
+        borrowed.stop()
+        raise
+    IDLE.append(borrowed)
+
+
+def serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # A native library may print.
+    alarm = getattr(signal, "alarm", lambda seconds: None)  # Windows has none.
+    replies.write(b"!")
+    while True:
+        replies.flush()
+        try:
+            data, max_side = pickle.load(sys.stdin.buffer)
+            alarm(SECONDS_AN_IMAGE)
+            replies.write(pickle.dumps(tuple(inspect(data, max_side))))
+            alarm(0)
+        except EOFError:
+            return
+        except MemoryError:
+            sys.exit(OUT_OF_MEMORY)
+
+
+if __name__ == "__main__":
+    serve()
