@@ -1,5 +1,6 @@
 """Boxes as arrays. Unless a name says otherwise they are x1, y1, x2, y2 in pixels of the upright image."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -26,6 +27,11 @@ class Labels:
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> Self:
         return type(self)(self.boxes[rows], self.classes[rows], self.kinds[rows])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Labels"]) -> Self:
+        columns = zip(*((part.boxes, part.classes, part.kinds) for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
 
 @dataclass(frozen=True)

@@ -77,12 +77,7 @@ def rankings(images: Sequence[ImageScore]) -> Iterator[Ranking]:
         np.concatenate([getattr(image, column) for image in images])
         for column in ("scores", "classes", "hits", "ignored")
     )
-    labels = Labels(
-        *(
-            np.concatenate([getattr(image.labels, column) for image in images])
-            for column in ("boxes", "classes", "kinds")
-        )
-    )
+    labels = Labels.joined([image.labels for image in images])
     owners = np.repeat(np.arange(len(images)), [len(image.scores) for image in images])
     label_owners = np.repeat(np.arange(len(images)), [len(image.labels) for image in images])
     label_lanes = counted_lanes(labels)

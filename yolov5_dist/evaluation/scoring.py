@@ -44,6 +44,7 @@ def score_images(
         iou=settings.iou_thres,
         max_det=settings.max_det or max(USUAL_MAX_DETECTIONS, 2 * most_boxes(split)),
         classes=None if (numbers >= 0).all() else np.flatnonzero(numbers >= 0).tolist(),
+        agnostic=len(class_names) == 1,  # several of the model's classes may stand for the one
         multi_label=True,
     )
 
@@ -72,9 +73,10 @@ def score_images(
 
 
 def matched_classes(model_names: Sequence[str], class_names: Sequence[str]) -> Integers:
-    """For each of a model's classes, its number among `class_names`, or -1."""
+    """For each of a model's classes, its number among `class_names`, or -1. Letter case only breaks ties."""
     numbers = {name: number for number, name in enumerate(class_names)}
-    return np.array([numbers.get(name, -1) for name in model_names], np.int32)
+    loose = {name.casefold(): number for name, number in numbers.items() if name not in model_names}
+    return np.array([numbers.get(name, loose.get(name.casefold(), -1)) for name in model_names], np.int32)
 
 
 def most_boxes(split: Split) -> int:

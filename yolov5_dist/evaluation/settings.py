@@ -11,7 +11,7 @@ class ScoringSettings:
     iou_thres: float = setting(0.6, help="IoU above which NMS drops a box", aliases=("iou",), ge=0, le=1)
     max_det: int | None = setting(
         None,
-        help="Most detections an image; by default 300, or twice the boxes of the fullest image if that is more",
+        help="Most detections an image; by default 300, or twice the fullest image's boxes if that is more",
         ge=1,
         le=30_000,
     )

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from yolov5_dist.boxes import Detections
-from yolov5_dist.errors import InputError, suggestion
+from yolov5_dist.errors import InputError
 from yolov5_dist.images import Pixels, UnreadableImageError, decode
 from yolov5_dist.inference.backend import Backend, TorchBackend
 from yolov5_dist.inference.letterbox import Letterbox, Size
-from yolov5_dist.inference.nms import Selection, select
+from yolov5_dist.inference.nms import Selection, checked_selection, select
 from yolov5_dist.inference.overlap import mapped_ahead
 from yolov5_dist.model.network import Network
 from yolov5_dist.model.precision import choose_device
@@ -84,6 +84,13 @@ class Detector:
         batch_size: int | None = None,
     ) -> Self:
         """From a safetensors, upstream `.pt` or ONNX file. `imgsz` defaults to the size it was trained at."""
+        if Path(path).suffix.lower() == ".onnx":
+            from yolov5_dist.inference.onnx_backend import OnnxBackend
+
+            if augment:
+                raise InputError(f"{path} is an export, which cannot do --augment. Use the weights file.")
+            backend = OnnxBackend(Path(path), imgsz, device)
+            return cls(backend, backend.names, backend.imgsz, batch_size=batch_size)
         weights = read_weights(path)
         options: dict[str, Any] = {"half": half, "augment": augment, "batch_size": batch_size}
         return cls(weights.network(), weights.names, imgsz or weights.imgsz, device, **options)
@@ -98,38 +105,11 @@ class Detector:
         return results
 
     def attempt(self, images: Iterable[Image], **options: Any) -> list[Detections | InputError]:
-        """A result for each path, encoded image or RGB array. `options` are those of `selection`."""
+        """For each path, encoded image or RGB array. Options: conf, iou, max_det, classes, agnostic."""
         return list(self.results(images, self.selection(**options)))
 
-    def selection(
-        self,
-        *,
-        conf: float = 0.25,
-        iou: float = 0.45,
-        max_det: int = 1000,
-        classes: Iterable[int | str] | None = None,
-        agnostic: bool = False,
-    ) -> Selection:
-        """`classes` keeps only these, by name or number."""
-        if not (0 <= conf <= 1 and 0 <= iou <= 1 and max_det >= 1):
-            raise InputError(
-                f"conf is {conf}, iou {iou} and max_det {max_det}. "
-                "Give conf and iou from 0 to 1, and a max_det of at least 1."
-            )
-        wanted = [classes] if isinstance(classes, int | str) else classes
-        numbers = None if wanted is None else [self.class_number(each) for each in wanted]
-        return Selection(conf=conf, iou=iou, max_det=int(max_det), classes=numbers, agnostic=agnostic)
-
-    def class_number(self, wanted: int | str) -> int:
-        """Text is a name first, so a class may be called "3"."""
-        if wanted in self.names:
-            return self.names.index(str(wanted))
-        if str(wanted).isdecimal() and int(wanted) < len(self.names):
-            return int(wanted)
-        raise InputError(
-            f"The model has no class '{wanted}'.{suggestion(str(wanted), self.names)} "
-            f"Give a name, or a number from 0 to {len(self.names) - 1}."
-        )
+    def selection(self, **options: Any) -> Selection:
+        return checked_selection(self.names, **options)
 
     def results(self, images: Iterable[Image], selection: Selection) -> Iterator[Detections | InputError]:
         if isinstance(images, str | os.PathLike | bytes | bytearray | memoryview) or (

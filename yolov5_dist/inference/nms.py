@@ -1,12 +1,13 @@
 """The one non-maximum suppression. It has no time limit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from yolov5_dist.boxes import Floats, Integers, to_corners
+from yolov5_dist.errors import InputError, suggestion
 
 MAX_CANDIDATES = 30_000
 CHUNK = 256
@@ -22,6 +23,38 @@ class Selection:
     classes: Sequence[int] | None = None
     agnostic: bool = False  # boxes of different classes suppress each other too
     multi_label: bool = False  # a row gives a detection for every class that passes, not only for its best
+
+
+def checked_selection(
+    names: Sequence[str],
+    *,
+    conf: float = Selection.conf,
+    iou: float = Selection.iou,
+    max_det: int = Selection.max_det,
+    classes: Iterable[int | str] | int | str | None = None,
+    agnostic: bool = False,
+) -> Selection:
+    """From a user's values. `classes` keeps only these, by name or number."""
+    if not (0 <= conf <= 1 and 0 <= iou <= 1 and max_det >= 1):
+        raise InputError(
+            f"conf is {conf}, iou {iou} and max_det {max_det}. "
+            "Give conf and iou from 0 to 1, and a max_det of at least 1."
+        )
+    wanted = [classes] if isinstance(classes, int | str) else classes
+    numbers = None if wanted is None else [class_number(each, names) for each in wanted]
+    return Selection(conf=conf, iou=iou, max_det=int(max_det), classes=numbers, agnostic=agnostic)
+
+
+def class_number(wanted: int | str, names: Sequence[str]) -> int:
+    """Text is a name first, so a class may be called "3"."""
+    if wanted in names:
+        return names.index(wanted)
+    if str(wanted).isdecimal() and int(wanted) < len(names):
+        return int(wanted)
+    raise InputError(
+        f"The model has no class '{wanted}'.{suggestion(str(wanted), names)} "
+        f"Give a name, or a number from 0 to {len(names) - 1}."
+    )
 
 
 def select(rows: Floats, selection: Selection) -> tuple[Floats, Floats, Integers]:

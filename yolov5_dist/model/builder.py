@@ -72,7 +72,7 @@ def plan_layer(spec: ModelSpec, layer: LayerSpec, widths: list[int]) -> LayerPla
     block = find_block(layer.module)
     if layer.module not in USER_BLOCKS and layer.takes_list != (layer.module == "Concat"):
         raise ValueError(f"'from' must be {'one layer' if layer.takes_list else 'a list, like [-1, 6]'}")
-    repeats = max(round(layer.repeats * spec.depth_multiple), 1) if layer.repeats > 1 else 1
+    repeats = scaled_repeats(spec, layer)
     inputs: Any = widths if layer.takes_list else widths[0]
     calls = []
     for _ in range(1 if block.takes_repeats else repeats):
@@ -95,6 +95,10 @@ def resolved_arguments(spec: ModelSpec, layer: LayerSpec) -> list[Any]:
     arguments = [resolve_argument(value, named) for value in layer.arguments]
     check_arguments([value for value in arguments if not isinstance(value, nn.Module)], spec.origin)
     return arguments
+
+
+def scaled_repeats(spec: ModelSpec, layer: LayerSpec) -> int:
+    return max(round(layer.repeats * spec.depth_multiple), 1) if layer.repeats > 1 else 1
 
 
 def scaled_width(spec: ModelSpec, arguments: list[Any]) -> int:

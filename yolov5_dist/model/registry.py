@@ -58,6 +58,8 @@ def load_blocks(names: Sequence[str]) -> None:
     """Run Python files, or import modules, for the blocks they register."""
     for name in names:
         path = Path(name).expanduser()
+        if (in_current_folder := Path(f"{name.replace('.', '/')}.py")).is_file():
+            path = in_current_folder  # which is not on the search path of an installed command
         if path.suffix == ".py" and not path.is_file():
             raise InputError(f"The blocks file {name} does not exist. Check --blocks.")
         try:
@@ -70,20 +72,14 @@ def load_blocks(names: Sequence[str]) -> None:
 
 
 def install_blocks(sources: Mapping[str, str]) -> None:
-    """Run source texts, as `block_sources` gives them, each once."""
+    """Run source texts, as `block_sources` gives them."""
     for file_name, text in sources.items():
         name = f"yolov5_dist_blocks_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
-        if name in sys.modules:
-            continue
         module = sys.modules[name] = types.ModuleType(name)
         module.__file__ = f"{name}/{file_name}"
         # Tracebacks, torch.export and `block_sources` all read the text through this cache.
         linecache.cache[module.__file__] = (len(text), None, text.splitlines(keepends=True), module.__file__)
-        try:
-            exec(compile(text, module.__file__, "exec"), module.__dict__)
-        except BaseException:
-            del sys.modules[name]
-            raise
+        exec(compile(text, module.__file__, "exec"), module.__dict__)
 
 
 def block_sources() -> dict[str, str]:

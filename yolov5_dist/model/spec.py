@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import reprlib
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,16 @@ REQUIRED_KEYS = ("nc", "depth_multiple", "width_multiple", "anchors", "backbone"
 OPTIONAL_KEYS = ("base", "ch", "channel_multiple", "activation", "csp_activation")
 
 Anchors = list[list[list[float]]]  # (levels, anchors a level, width and height) in pixels
+
+
+class SingleKeyLoader(yaml.SafeLoader):
+    """Of a key given twice, PyYAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        for key, count in Counter(key.value for key, _ in node.value if key.id == "scalar").items():
+            if count > 1:
+                raise yaml.YAMLError(f"'{key}' is given twice. Keep one.")
+        return super().construct_mapping(node, deep)
 
 
 @dataclass(frozen=True)
@@ -111,7 +122,7 @@ def read_document(path: Path) -> Any:
         raise InputError(f"{path} is over {MAX_FILE_BYTES:,} bytes, too large for a model yaml.")
     try:
         with path.open("rb") as file:
-            document = yaml.safe_load(file)
+            document = yaml.load(file, SingleKeyLoader)
     except (yaml.YAMLError, RecursionError, ValueError, OSError) as error:
         raise InputError(f"{path} cannot be read as YAML: {' '.join(str(error).split())}") from None
     if isinstance(document, dict) and "base" in document:
@@ -189,7 +200,7 @@ def placeholders(count: Any, levels: int, origin: str) -> Anchors:
 def parse_anchors(rows: list[Any], levels: int, origin: str) -> Anchors:
     if len(rows) != levels:
         raise InputError(
-            f"{origin}: 'anchors' has {len(rows)} rows, but Detect takes {levels} inputs. Give a row for each."
+            f"{origin}: 'anchors' has {len(rows)} rows, but Detect takes {levels} inputs. Give one for each."
         )
     lengths = {len(row) if isinstance(row, list) else 0 for row in rows}
     if len(lengths) > 1 or lengths.pop() not in range(2, 2 * MAX_ANCHORS_PER_LEVEL + 1, 2):

@@ -59,7 +59,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 
 def unpickle(path: Path) -> Any:
-    damaged = f"{path} is truncated, damaged or no PyTorch checkpoint. Copy or download it again."
+    damaged = f"{path} is truncated, damaged or an unusual pickle. Copy or download the checkpoint again."
     try:
         names = sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path))
     except Exception as error:

@@ -64,6 +64,8 @@ def read_weights(path: str | os.PathLike[str]) -> Weights:
         weights = Weights(*upstream.read_checkpoint(path), lineage={"licence": upstream.LICENCE})
     elif start[8:] == b"{":
         weights = read_safetensors(path)
+    elif start == b"version h":
+        raise InputError(f"{path} is a Git LFS pointer. Run `git lfs pull`.")
     else:
         raise InputError(
             f"{path} is not a weights file. Give a .safetensors file from training, or a YOLOv5 .pt "
