@@ -4,6 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
 
 
 def command_line(*arguments):
@@ -25,3 +30,49 @@ def run_json(*arguments, **options):
     finished = run_command(*arguments, "--json", **options)
     assert finished.returncode == 0, finished.stderr
     return json.loads(finished.stdout)
+
+
+@contextmanager
+def started(*arguments, environment=None, **options):
+    """The command under way, with its output gathered in `.output`. It does not outlive the block."""
+    with tempfile.TemporaryDirectory() as folder, (log := Path(folder) / "output").open("wb") as file:
+        process = psutil.Popen(
+            command_line(*arguments),
+            env=os.environ | (environment or {}),
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+            **options,
+        )
+        process.output = lambda: log.read_text(encoding="utf-8")
+        try:
+            yield process
+        finally:
+            kill_tree(process)
+
+
+def kill_tree(process):
+    with suppress(psutil.NoSuchProcess):
+        for member in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+    process.wait()
+
+
+def train_workers(process):
+    """The Ray Train workers below a process of ours."""
+    workers = []
+    for child in process.children(recursive=True):
+        with suppress(psutil.Error):
+            if "".join(child.cmdline()).startswith("ray::RayTrainWorker"):
+                workers.append(child)
+    return workers
+
+
+def epochs_done(run_dir):
+    results = Path(run_dir) / "results.csv"
+    return len(results.read_text(encoding="utf-8").splitlines()) - 1 if results.exists() else 0
+
+
+def last_json(output):
+    return json.loads(next(line for line in reversed(output.splitlines()) if line.startswith("{")))

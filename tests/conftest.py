@@ -31,3 +31,22 @@ def shared():
     if not os.environ.get("YOLOV5_DIST_TEST_DATA"):
         pytest.skip("YOLOV5_DIST_TEST_DATA does not name the folder of real datasets and reference values")
     return Path(os.environ["YOLOV5_DIST_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """The demo's dataset, in a folder whose name needs care."""
+    from yolov5_dist.datasets.demo import draw_dataset
+
+    folder = tmp_path_factory.mktemp("source") / "фигуры 1"
+    draw_dataset(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    from tests.training.rig import TINY_MODEL
+
+    path = tmp_path_factory.mktemp("model") / "tiny.yaml"
+    path.write_text(TINY_MODEL, encoding="utf-8")
+    return path

@@ -5,9 +5,10 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -73,3 +74,52 @@ def bucket(s3_environment, monkeypatch):
     name = uuid.uuid4().hex
     boto3.Session().client("s3").create_bucket(Bucket=name)
     return f"s3://{name}"
+
+
+def mlflow_server(folder, port, artifacts=None, environment=None):
+    command = [
+        sys.executable,
+        "-m",
+        "mlflow",
+        "server",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        port,
+        "--workers",
+        1,
+    ]
+    command += ["--backend-store-uri", f"sqlite:///{folder}/server.db"]
+    command += ["--artifacts-destination", artifacts or folder / "artifacts"]
+    return serving(command, port, {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | (environment or {}))
+
+
+@contextmanager
+def breakable_link(port):
+    """A TCP relay to a loopback port. Yields its own port, and an event that cuts it while it is set."""
+    cut, links = threading.Event(), []
+
+    def pump(source, sink):
+        with suppress(OSError):
+            while (data := source.recv(1 << 16)) and not cut.is_set():
+                sink.sendall(data)
+        for end in (source, sink):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+    def accept(listener):
+        with suppress(OSError):
+            while True:
+                pair = listener.accept()[0], socket.create_connection(("127.0.0.1", port))
+                links.extend(pair)
+                for ends in (pair, pair[::-1]):
+                    threading.Thread(target=pump, args=ends, daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=accept, args=(listener,), daemon=True).start()
+        try:
+            yield listener.getsockname()[1], cut
+        finally:
+            listener.shutdown(socket.SHUT_RDWR)
+            for link in links:
+                link.close()

@@ -22,4 +22,6 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 def redacted(text: object) -> str:
     """Without the passwords and signatures that addresses can hold."""
     without_passwords = re.sub(r"(?<=://)[^/\s]*@", "", str(text))
-    return re.sub(r"(?i)((?:signature|credential|token|password|sig)=)[^&\s'\"]+", r"\1...", without_passwords)
+    return re.sub(
+        r"(?i)((?:signature|credential|token|password|sig)=)[^&\s'\"]+", r"\1...", without_passwords
+    )

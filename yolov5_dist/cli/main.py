@@ -2,8 +2,10 @@
 
 A command is a module of this package with `SETTINGS`, its settings class, and
 `execute(settings, terminal)`, which returns what `--json` prints. It imports anything heavy inside `execute`.
+One that takes settings from more than its flags also has `build_settings(values)`.
 """
 
+import functools
 import importlib
 import json
 import os
@@ -20,8 +22,14 @@ COMMANDS = {
     "train": "Train a model, preparing the data if needed",
     "val": "Score a model on a dataset",
     "detect": "Find objects in images, videos and streams",
+    "predict": "Batch inference on Ray Data, to Parquet",
     "export": "Write a checked ONNX or torch.export file",
     "model": "Show a model's layers, parameters and GFLOPs",
+    "submit": "Send a run to a Ray cluster as a job",
+    "promote": "Make a version the champion by hand",
+    "rollback": "Give the champion alias back to the previous champion",
+    "prune": "Delete the shards and checkpoints that nothing needs",
+    "doctor": "Check versions, devices, the cluster, and access to data, storage and MLflow",
     "demo": "Draw a small dataset and take it to a registered model",
 }
 
@@ -69,7 +77,7 @@ def run_command(name: str, arguments: Sequence[str]) -> None:
     from yolov5_dist.cli.terminal import Terminal
     from yolov5_dist.settings import parse
 
-    settings = parse(command.SETTINGS, values)
+    settings = getattr(command, "build_settings", functools.partial(parse, command.SETTINGS))(values)
     with output_on_stderr() if as_json else nullcontext(), Terminal() as terminal:
         result = command.execute(settings, terminal)
     if as_json:

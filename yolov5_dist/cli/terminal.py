@@ -1,5 +1,10 @@
 """What people see: lines, tables and progress bars."""
 
+import os
+import shlex
+import shutil
+import subprocess
+import sysconfig
 import time
 from collections.abc import Iterable, Sequence
 from typing import Self
@@ -12,6 +17,7 @@ from rich.text import Text
 
 from yolov5_dist.progress import Progress
 
+PROGRAM = "yolov5-dist"
 LOG_INTERVAL_SECONDS = 30
 
 
@@ -47,6 +53,15 @@ class Terminal(Progress):
     def say(self, text: str) -> None:
         self.console.print(text, soft_wrap=True)
         self.last_line = time.monotonic()
+
+    def suggest(self, *arguments: str) -> None:
+        """The next command to type."""
+        join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+        # `make demo` runs the command from a virtual environment that is not on the PATH.
+        program = (
+            PROGRAM if shutil.which(PROGRAM) else shutil.which(PROGRAM, path=sysconfig.get_path("scripts"))
+        )
+        self.say(f"Next: {join([program or PROGRAM, *arguments])}")
 
     def advance(self, label: str, done: float, total: float, note: str = "") -> None:
         if label not in self.tasks:

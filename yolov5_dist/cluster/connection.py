@@ -30,6 +30,8 @@ EMBEDDED_CLUSTER = {
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "RAY_TRAIN_METRICS_ENABLED": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.25",
+    # Workers run at a low priority by default, and then crawl beside any other busy program.
+    "RAY_worker_niceness": "0",
     "RAY_enable_metrics_collection": "false",
 }
 # Only file names and summaries pass through the object store; Ray's default takes 30% of the memory.

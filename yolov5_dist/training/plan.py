@@ -20,6 +20,15 @@ class RunFolder:
         return self.root / "plan.json"
 
     @property
+    def result(self) -> Location:
+        """Written last: a run that has it is finished, and logged in full."""
+        return self.root / "result.json"
+
+    @property
+    def gate_report(self) -> Location:
+        return self.root / "gate.html"
+
+    @property
     def lease(self) -> Location:
         return self.root / ".lease"
 

@@ -50,7 +50,7 @@ def small_dataset_recipe(
     settings: TrainSettings, images: int, classes: int, batch_size: int, pretrained: bool
 ) -> Hyperparameters:
     steps = settings.epochs * math.ceil(images / batch_size)
-    optimizer = settings.optimizer or "AdamW"
+    optimizer = settings.optimizer or "Muon"
     return Hyperparameters(
         optimizer=optimizer,
         lr0=0.01 if optimizer == "SGD" else 0.002,

@@ -1,0 +1,1 @@
+../yolov5_dist/configs/demo.yaml

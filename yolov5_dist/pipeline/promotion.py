@@ -1,0 +1,67 @@
+"""Gating a registered version, and acting on the verdict."""
+
+import json
+from typing import Any
+
+from yolov5_dist.cluster.connection import is_external
+from yolov5_dist.cluster.nodes import on_a_worker
+from yolov5_dist.datasets.version import DatasetVersion
+from yolov5_dist.errors import UnavailableError
+from yolov5_dist.evaluation.gate_settings import GateSettings
+from yolov5_dist.pipeline.champion import crown
+from yolov5_dist.pipeline.checks import check_cluster
+from yolov5_dist.pipeline.lease import Lease
+from yolov5_dist.pipeline.settings import RunJob
+from yolov5_dist.progress import Progress
+from yolov5_dist.settings import narrow
+from yolov5_dist.storage import locate
+from yolov5_dist.tracking.registry import Registry, Version
+from yolov5_dist.tracking.run_log import RunLog
+from yolov5_dist.training.plan import RunFolder
+
+
+def settle(
+    job: RunJob, registry: Registry, identity: str, dataset: DatasetVersion, lease: Lease, progress: Progress
+) -> Version:
+    """Safe to repeat. `status` is written last: until then, the next `run` comes back here."""
+    candidate, champion = registry.with_identity(identity), registry.aliased()
+    assert candidate is not None
+    if champion and champion.number == candidate.number:
+        return registry.tag(candidate, {"status": "promoted"})
+    if candidate.tags.get("rolled_back"):
+        return registry.tag(candidate, {"status": "rejected"})
+
+    progress.say(f"Registered {candidate}. Scoring it{f' against {champion}' if champion else ''}.")
+    verdict = gate_verdict(job, registry, candidate, champion, dataset)
+    candidate = registry.tag(candidate, {"verdict": json.dumps(verdict)})
+    if verdict["promote"]:
+        lease.confirm()
+        if number_of(registry.aliased()) != number_of(champion):
+            raise UnavailableError(f"The champion of '{registry.name}' was changed during the comparison.")
+        crown(registry, candidate, champion, "gate")
+    return registry.tag(candidate, {"status": "promoted" if verdict["promote"] else "rejected"})
+
+
+def number_of(version: Version | None) -> str | None:
+    return version.number if version else None
+
+
+def gate_verdict(
+    job: RunJob, registry: Registry, candidate: Version, champion: Version | None, dataset: DatasetVersion
+) -> dict[str, Any]:
+    from yolov5_dist.pipeline.judging import Case, judge
+
+    case = Case(
+        storage=locate(job.storage),
+        candidate=candidate,
+        champion=champion,
+        dataset=dataset,
+        settings=narrow(job, GateSettings),
+        single_class=job.single_cls,
+        device="cpu" if job.device == "cpu" else None,
+    )
+    verdict, report = on_a_worker(check_cluster(job), judge, case) if is_external() else judge(case)
+    location = RunFolder(locate(candidate.tags["run_dir"])).gate_report
+    location.write_bytes(report.encode())
+    RunLog(registry.server, candidate.run_id).attach_text(report, location.name)
+    return verdict | {"report": str(location)}

@@ -1,0 +1,128 @@
+"""Packing weights and the code that runs them as an MLflow pyfunc model, with no pickle."""
+
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import cv2
+import numpy as np
+
+import yolov5_dist
+
+CARRIED = (
+    "__init__.py",
+    "boxes.py",
+    "errors.py",
+    "images.py",
+    "progress.py",
+    "settings.py",
+    "inference",
+    "model",
+)
+REQUIRED = (
+    "mlflow",
+    "numpy",
+    "opencv-python-headless",
+    "pandas",
+    "pillow",
+    "pyyaml",
+    "safetensors",
+    "simplejpeg",
+    "torch",
+)
+
+
+def save_model(
+    destination: Path, files: Mapping[str, Path], blocks: Mapping[str, str], facts: Mapping[str, Any]
+) -> None:
+    """`files` go under `artifacts/` with their own names; one of them is `weights`."""
+    import mlflow.pyfunc
+    import pandas
+
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        own_search_path(),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        artifacts = {name: str(path) for name, path in files.items()}
+        if blocks:
+            artifacts["blocks"] = str(write_blocks(Path(scratch) / "blocks", blocks))
+        mlflow.pyfunc.save_model(
+            str(destination),
+            python_model=str(Path(__file__).with_name("served_model.py")),
+            artifacts=artifacts,
+            code_paths=[str(copy_code(Path(scratch) / "yolov5_dist"))],
+            signature=signature(),
+            input_example=pandas.DataFrame({"image": [example_image()]}),
+            pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in REQUIRED],
+            metadata=dict(facts),
+        )
+
+
+def predict_with(folder: Path, images: Sequence[bytes]) -> list[dict[str, Any]]:
+    """Loads a packaged model as a consumer would."""
+    import mlflow.pyfunc
+    import pandas
+
+    with own_search_path():
+        rows: list[dict[str, Any]] = (
+            mlflow.pyfunc.load_model(str(folder))
+            .predict(pandas.DataFrame({"image": images}))
+            .to_dict("records")
+        )
+    return rows
+
+
+def own_search_path() -> Any:
+    """MLflow puts a model's code folder on the path, and leaves it there."""
+    return mock.patch.object(sys, "path", list(sys.path))
+
+
+def signature() -> Any:
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+    from mlflow.types.schema import Array
+
+    outputs = [
+        ColSpec(Array(Array(DataType.double)), "boxes"),
+        ColSpec(Array(DataType.double), "scores"),
+        ColSpec(Array(DataType.string), "names"),
+        ColSpec(DataType.string, "error", required=False),
+    ]
+    parameters = [
+        ParamSpec("conf", "double", 0.25),
+        ParamSpec("iou", "double", 0.45),
+        ParamSpec("max_det", "long", 1000),
+    ]
+    return ModelSignature(
+        Schema([ColSpec(DataType.binary, "image")]), Schema(outputs), ParamSchema(parameters)
+    )
+
+
+def example_image() -> bytes:
+    """Drawn, so that no training image leaves with the model."""
+    return cv2.imencode(".png", np.full((32, 32, 3), 128, np.uint8))[1].tobytes()
+
+
+def copy_code(destination: Path) -> Path:
+    package = Path(yolov5_dist.__file__).parent
+    destination.mkdir()
+    for name in CARRIED:
+        if (package / name).is_dir():
+            shutil.copytree(package / name, destination / name, ignore=shutil.ignore_patterns("__pycache__"))
+        else:
+            shutil.copyfile(package / name, destination / name)
+    return destination
+
+
+def write_blocks(folder: Path, blocks: Mapping[str, str]) -> Path:
+    folder.mkdir()
+    for name, source in blocks.items():
+        (folder / name).write_text(source, encoding="utf-8")
+    return folder
