@@ -115,7 +115,8 @@ def coco_map(truth: dict[str, Any], predictions: Path, categories: dict[int, int
 def compare(task: str, arguments: argparse.Namespace, root: Path, truth: dict[str, Any]) -> None:
     ours = [sys.executable, "-m", "yolov5_dist", "detect" if task == "detect" else "val"]
     theirs = [arguments.peers, "-m", f"yolov5.{ours[-1]}"]
-    flags = ["--weights", "weights.pt", "--imgsz", 640, "--device", arguments.device, "--name", task]
+    # The peer takes a relative path for the name of a model to download.
+    flags = ["--weights", root / "weights.pt", "--imgsz", 640, "--device", arguments.device, "--name", task]
     flags += ["--source", "images"] if task == "detect" else ["--data", root / "data.yaml"]
     flags += ["--save-json"] if task == "map" else []
     own_flags = ([] if task == "detect" else ["--task", "all"]) + (["--half", "false"] * arguments.float32)

@@ -144,7 +144,8 @@ def test_a_cache_of_shrunk_images_and_the_batch_observer(weights, data, tmp_path
 
 
 def test_val_starts_no_ray(weights, data, tmp_path):
-    code = "import sys; from yolov5_dist.cli.main import dispatch; dispatch(sys.argv[1:]); sys.exit('ray' in sys.modules)"
+    code = "import sys; from yolov5_dist.cli.main import dispatch\n"
+    code += "dispatch(sys.argv[1:]); sys.exit('ray' in sys.modules)"
     arguments = ["val", "--weights", weights, "--data", data, "--noplots"]
     subprocess.run([sys.executable, "-c", code, *arguments], cwd=tmp_path, check=True)
     assert json.loads((tmp_path / "runs/val/exp/metrics.json").read_bytes())["metrics"]["images"] == 6

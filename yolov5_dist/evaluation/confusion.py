@@ -23,13 +23,11 @@ def image_pairs(image: ImageScore) -> Integers:
     predicted, labels = image.classes[confident], image.labels
     is_object = labels.kinds == OBJECT
     overlap = overlaps(image.boxes[confident], labels.boxes, labels.kinds == CROWD)
-    excused = (overlap[:, ~is_object] > IOU).any(axis=1)
+    unmatched = overlap[:, ~is_object].max(axis=1, initial=0) <= IOU
     overlap, true = overlap[:, is_object], labels.classes[is_object]
 
     best = overlap.max(axis=1, initial=0)
     taken_for = np.full(len(true), BACKGROUND)
-    unmatched = ~excused
-    # With several labels a box, ties go to the earlier, more confident detection.
     for detection in np.argsort(-best, kind="stable")[: np.count_nonzero(best > IOU)]:
         label = overlap[detection].argmax()
         if taken_for[label] == BACKGROUND:

@@ -25,7 +25,7 @@ from yolov5_dist.model.network import Network
 from yolov5_dist.model.weights import Weights, read_weights
 
 if TYPE_CHECKING:
-    import onnx
+    from onnx import ModelProto, ValueInfoProto
 
 DEFAULTS = ExportSettings()
 DEFAULT_SELECTION = Selection()
@@ -106,7 +106,7 @@ class Exporter:
             model = self.with_nms(model, selection)
         return Export(model.SerializeToString(), *errors)
 
-    def onnx_model(self) -> "onnx.ModelProto":
+    def onnx_model(self) -> "ModelProto":
         try:
             import onnx
             import onnxscript  # noqa: F401
@@ -125,7 +125,7 @@ class Exporter:
                 verbose=False,
             )
         assert program is not None
-        model: onnx.ModelProto = program.model_proto
+        model: ModelProto = program.model_proto
         if (opset := max(entry.version for entry in model.opset_import)) != self.settings.opset:
             raise InputError(f"This model cannot be written in --opset {self.settings.opset}. Use {opset}.")
         # Tracing leaves stack traces, with this machine's paths, on every node.
@@ -139,7 +139,7 @@ class Exporter:
         onnx.checker.check_model(model)
         return model
 
-    def with_nms(self, plain: "onnx.ModelProto", selection: Selection) -> "onnx.ModelProto":
+    def with_nms(self, plain: "ModelProto", selection: Selection) -> "ModelProto":
         import onnx
 
         from yolov5_dist.inference.onnx_nms import nms_model
@@ -179,7 +179,7 @@ def export_onnx(weights: Path, destination: Path, settings: ExportSettings = DEF
     return destination
 
 
-def name_dimensions(value: "onnx.ValueInfoProto", names: dict[int, str]) -> None:
+def name_dimensions(value: "ValueInfoProto", names: dict[int, str]) -> None:
     for axis, name in names.items():
         value.type.tensor_type.shape.dim[axis].dim_param = name
 

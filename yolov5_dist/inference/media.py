@@ -150,7 +150,8 @@ def with_stems(media: list[Medium]) -> list[Medium]:
     ]
     counts = Counter(stem.casefold() for stem in short)
     filmed = {stem.casefold() for stem, each in zip(short, media, strict=True) if each.kind != "image"}
-    taken, named = set(counts), []
+    taken = set(counts)
+    named: list[Medium] = []
     for medium, stem in zip(media, short, strict=True):
         if counts[stem.casefold()] > 1 or any(
             # Frames are numbered `clip_7`, and further crops `photo~2`.

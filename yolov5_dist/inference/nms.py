@@ -85,7 +85,8 @@ def best_first(scores: Floats) -> Integers:
     positions = np.flatnonzero(scores >= floor)
     # Positive floats order like their bits. One plain sort of score and position beats a stable argsort.
     bits = scores[positions].astype(np.float32).view(np.int32).astype(np.int64)
-    return np.sort((-bits << 32) + positions)[:MAX_CANDIDATES] & 0xFFFFFFFF
+    keys: Integers = np.sort((-bits << 32) + positions)
+    return keys[:MAX_CANDIDATES] & 0xFFFFFFFF
 
 
 def suppress(boxes: Floats, groups: Integers, selection: Selection) -> Integers:

@@ -1,5 +1,7 @@
 """NMS as ONNX operators, with an output of fixed width that is padded with zeros."""
 
+from typing import Any
+
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -65,7 +67,7 @@ def nms_model(selection: Selection, class_count: int, like: onnx.ModelProto) -> 
     integers = {"zero": [0], "one": [1], "two": [2], "four": [4], "five": [5], "end": [5 + class_count]}
     integers |= {"max_det": [selection.max_det], "image_and_row": [0, 2]}
     floats = {"half": 0.5, "nothing": 0, "iou": [selection.iou], "conf": [selection.conf]}
-    constants = {
+    constants: dict[str, Any] = {
         **{name: np.array(value, np.int64) for name, value in integers.items()},
         **{name: np.array(value, np.float32) for name, value in floats.items()},
         "score_column": np.array(4, np.int64),

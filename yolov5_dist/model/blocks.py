@@ -212,7 +212,7 @@ class SpaceToDepth(nn.Module):
         self.gain = gain
 
     def forward(self, features: Tensor) -> Tensor:
-        patches = features.unflatten(3, (-1, self.gain)).unflatten(2, (-1, self.gain))
+        patches: Tensor = features.unflatten(3, (-1, self.gain)).unflatten(2, (-1, self.gain))
         return patches.permute(0, 3, 5, 1, 2, 4).flatten(1, 3)
 
 
@@ -220,5 +220,5 @@ class DepthToSpace(SpaceToDepth):
     """`Expand` in a yaml."""
 
     def forward(self, features: Tensor) -> Tensor:
-        patches = features.unflatten(1, (self.gain, self.gain, -1))
+        patches: Tensor = features.unflatten(1, (self.gain, self.gain, -1))
         return patches.permute(0, 3, 4, 1, 5, 2).flatten(4, 5).flatten(2, 3)

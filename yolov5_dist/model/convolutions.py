@@ -31,7 +31,8 @@ class ConvUnit(nn.Module):
     ) -> None:
         super().__init__()
         if isinstance(dilation, bool | nn.Module):  # yamls of v6 have the activation in this place
-            dilation, activation = 1, dilation
+            activation = dilation
+            dilation = 1
         if padding is None:
             padding = [(dilation * (side - 1) + 1) // 2 for side in both_axes(kernel)]
         self.conv = nn.Conv2d(

@@ -37,8 +37,8 @@ def draw_boxes(
     """A copy with the boxes on it. Earlier boxes lie on top, and an empty caption is left out."""
     picture = np.array(pixels, order="C")
     side = max(picture.shape[:2])
-    thickness = thickness or max(round(side / 400), 1)
-    font_size = max(round(side / 48), 11)
+    thickness = thickness or math.ceil(side / 450)
+    font_size = max(round(side / 42), 11)
     rows = list(zip(np.rint(boxes).astype(int).tolist(), map(int, classes), captions, strict=True))[::-1]
     for (left, top, right, bottom), number, _ in rows:
         cv2.rectangle(picture, (left, top), (right, bottom), class_colour(number), thickness)

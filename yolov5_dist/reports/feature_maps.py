@@ -36,4 +36,4 @@ def heat_map(channel: Tensor, size: Size) -> Pixels:
     levels = (255 * ((values - low) / max(high - low, 1e-9)).clip(0, 1)).astype(np.uint8)
     method = cv2.INTER_AREA if levels.shape[1] > size[0] else cv2.INTER_NEAREST
     coloured = cv2.applyColorMap(cv2.resize(levels, size, interpolation=method), cv2.COLORMAP_VIRIDIS)
-    return cv2.cvtColor(coloured, cv2.COLOR_BGR2RGB)
+    return np.ascontiguousarray(coloured[..., ::-1])
