@@ -6,6 +6,7 @@ derive from it. Modules that declare settings import nothing heavy, so that `--h
 
 import dataclasses
 import os
+import typing
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -59,8 +60,16 @@ def canonical(kind: type, values: Mapping[Any, Any], where: str = "") -> dict[st
             raise InputError(f"{where}Unknown setting '{key}'.{suggestion(str(key), names)}")
         if name in result:
             raise InputError(f"{where}Setting '{name}' is given twice. Keep one.")
-        result[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+        result[name] = plain(value, typing.get_origin(fields_of(kind)[name].type) is tuple)
     return result
+
+
+def plain(value: Any, is_list: bool) -> Any:
+    """Paths become text, and one value stands for a list of one: `freeze: 10`."""
+    if isinstance(value, list | tuple):
+        return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return [value] if is_list and isinstance(value, str | int) and value != "" else value
 
 
 def parse(kind: type[Settings], values: Mapping[Any, Any], where: str = "") -> Settings:

@@ -1,1 +1,81 @@
-"""Mapping over items with a Ray Data pool of actors, for work that is costly to set up."""
+"""Mapping work on a Ray Data pool of actors, for a function that is costly to set up."""
+
+import pickle
+import warnings
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from yolov5_dist.cluster.data import WORKER_RETRIES, quieten, run_batch
+from yolov5_dist.cluster.resources import Layout
+from yolov5_dist.environment import KEEP_FREED_MEMORY
+from yolov5_dist.errors import InputError, UnavailableError
+
+Work = TypeVar("Work")
+Result = TypeVar("Result")
+
+
+class Actor:
+    """Sets up on first use, so that bad input found then comes back as a message, like any other."""
+
+    def __init__(self, setup: Any) -> None:
+        self.setup = setup
+        self.function: Callable[[Any], Any] | None = None
+
+    def __call__(self, batch: Any) -> Any:
+        return run_batch(batch, self.apply)
+
+    def apply(self, work: Any) -> Any:
+        import ray
+
+        self.function = self.function or ray.get(self.setup[0])()
+        return self.function(work)
+
+
+def map_on_actors(
+    setup: Callable[[], Callable[[Work], Result]], work: Iterable[Work], layout: Layout
+) -> Iterator[Result]:
+    """Needs a connection. Each actor calls `setup` once, to get its function."""
+    import ray.data
+
+    with warnings.catch_warnings(action="ignore"):
+        mapped = as_dataset(work).map_batches(
+            Actor,
+            # In a list, the reference travels instead of the weights that it stands for.
+            fn_constructor_args=[[ray.put(setup)]],
+            batch_format="pyarrow",
+            compute=ray.data.ActorPoolStrategy(
+                min_size=layout.fewest, max_size=layout.most, initial_size=layout.most
+            ),
+            num_cpus=layout.cpus,
+            num_gpus=int(layout.gpu),
+            runtime_env={"env_vars": KEEP_FREED_MEMORY},
+            max_task_retries=WORKER_RETRIES,
+        )
+    return results_of(mapped)
+
+
+def as_dataset(blocks: Iterable[Any]) -> Any:
+    import pyarrow as pa
+    import ray.data
+
+    quieten(ray.data.DataContext.get_current())
+    return ray.data.from_arrow(
+        [pa.table({"item": [zlib.compress(pickle.dumps(block), 1)]}) for block in blocks]
+    )
+
+
+def results_of(mapped: Any) -> Iterator[Any]:
+    from ray.exceptions import OutOfMemoryError, RayActorError, WorkerCrashedError
+
+    try:
+        for batch in mapped.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            for result in map(pickle.loads, batch["result"].to_pylist()):
+                if isinstance(result, InputError | UnavailableError):
+                    raise result
+                yield result
+    except (WorkerCrashedError, OutOfMemoryError, RayActorError) as error:
+        raise UnavailableError(
+            f"A Ray worker died {WORKER_RETRIES + 1} times ({type(error).__name__}). Check the nodes' "
+            "memory and run the command again; finished blocks are kept."
+        ) from None

@@ -5,6 +5,7 @@ written whole or not at all, so a rerun does just the missing ones and then remo
 """
 
 import dataclasses
+import functools
 import hashlib
 import json
 import re
@@ -124,7 +125,7 @@ def write_parts(job: PredictJob, order: Order, parts: list[tuple[str, list[str]]
         layout = pool_layout(job, len(parts))
         if not cluster.embedded:
             nodes.wait_for_room(layout, job.wait_minutes, progress)
-        for images, failed in map_on_actors(PartWriter, (order, layout.cpus), parts, layout):
+        for images, failed in map_on_actors(functools.partial(PartWriter, order, layout.cpus), parts, layout):
             done, errors = done + images, errors + failed
             progress.advance("Predicting", done, total)
     return errors

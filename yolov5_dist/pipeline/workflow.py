@@ -30,8 +30,10 @@ def run_job(values: Mapping[str, Any]) -> RunJob:
 
 def read_workflow(path: Path, skip: set[str]) -> dict[str, Any]:
     """Keys in `skip` are left out, so that their variables need not be set."""
-    values = {}
-    for name, value in canonical(WorkflowSettings, read_mapping(path), f"{path}: ").items():
+    values, document = {}, read_mapping(path)
+    if "train" in document:
+        raise InputError(f"{path} describes a dataset, not a workflow. Give it as --data.")
+    for name, value in canonical(WorkflowSettings, document, f"{path}: ").items():
         if name not in skip:
             value = each_text(value, lambda text: expanded(text, path))
             # An empty value, typed or from a variable, leaves the default.

@@ -1,0 +1,122 @@
+"""Later runs against a copy of the demo's champion, on one embedded cluster."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import yolov5_dist
+from tests.commands import run_json
+from yolov5_dist.cluster.connection import session
+from yolov5_dist.errors import InputError
+from yolov5_dist.pipeline.champion import crown, promote, rollback
+from yolov5_dist.pipeline.lease import try_lease
+from yolov5_dist.pipeline.registry_settings import PromoteJob, RollbackJob
+from yolov5_dist.storage import locate
+from yolov5_dist.tracking.registry import Registry
+from yolov5_dist.tracking.server import connect
+
+
+@pytest.fixture(scope="module")
+def story(demo, tmp_path_factory):
+    """A weak first champion, a strong model that replaces it after a crash, then a weak one that does not."""
+    storage = tmp_path_factory.mktemp("story")
+    shutil.copytree(demo.storage / "datasets", storage / "datasets")
+    common = {
+        "data": demo.data,
+        "storage": storage,
+        "model_name": "shapes",
+        "imgsz": 128,
+        "epochs": 1,
+        "noplots": True,
+    }
+    gentle = storage / "gentle.yaml"
+    gentle.write_text("lr0: 1e-5\nwarmup_bias_lr: 0\nfixed_layers: 24\n", encoding="utf-8")
+    strong = common | {
+        "weights": "models:/absent@champion",
+        "initial_weights": demo.result["best"],
+        "hyp": gentle,
+    }
+
+    def crash(*_):
+        raise KeyboardInterrupt
+
+    with session():
+        results = {"first": yolov5_dist.run(cfg="yolov5n", min_map50=0, **common)}
+        with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Registry, "crown", crash)
+            yolov5_dist.run(**strong)
+        results["dry"] = yolov5_dist.run(dry_run=True, **strong)
+        results["strong"] = yolov5_dist.run(**strong)
+        results["weak"] = yolov5_dist.run(cfg="yolov5n", min_map50=0, seed=1, **common)
+    return results | {
+        "storage": storage,
+        "settings": strong,
+        "registry": Registry(connect(locate(storage)), "shapes"),
+    }
+
+
+def test_a_first_model_needs_only_the_floors(story):
+    assert (story["first"]["status"], story["first"]["verdict"]["champion"]) == ("promoted", None)
+
+
+def test_a_crash_before_the_alias_moves_leaves_one_version_and_the_right_alias(story):
+    assert story["dry"]["action"] == "gate"
+    assert (story["strong"]["status"], story["strong"]["model_version"]) == ("promoted", "2")
+    assert story["strong"]["verdict"]["gain"] > 0.3
+    assert story["registry"].latest().number == "3"
+
+
+def test_a_one_epoch_model_does_not_replace_a_trained_champion(story):
+    verdict = story["weak"]["verdict"]
+    assert story["weak"]["status"] == "rejected" and verdict["interval"][1] < 0
+    assert story["registry"].aliased().number == "2"
+    assert json.loads(story["registry"].version("3").tags["verdict"]) == verdict
+    report = Path(verdict["report"]).read_text(encoding="utf-8")
+    assert "did not pass" in report and "got worse most" in report
+
+
+def test_a_version_carries_its_lineage_and_a_card(story):
+    version = story["registry"].version("2")
+    folder = story["registry"].download(version)
+    assert (version.tags["parent"], version.tags["package_version"]) == (
+        "best.safetensors",
+        yolov5_dist.__version__,
+    )
+    assert "| triangle |" in (folder / "README.md").read_text(encoding="utf-8")
+    assert not [path for path in folder.rglob("*") if path.suffix in (".pkl", ".pt", ".pth")]
+
+
+def test_a_second_run_of_a_model_is_busy(story):
+    with try_lease(locate(story["storage"]) / "models/shapes/.lease") as lease:
+        assert lease
+        assert yolov5_dist.run(**story["settings"])["status"] == "busy"
+
+
+def test_rollback_and_promote_move_the_alias_and_leave_a_record(story):
+    registry, place = story["registry"], ["--storage", story["storage"], "--model-name", "shapes"]
+    assert run_json("rollback", *place, "--reason", "misses stars")["model_version"] == "1"
+    assert registry.aliased().number == "1"
+    assert any(
+        "misses stars" in value
+        for name, value in registry.version("2").tags.items()
+        if name.startswith("history.")
+    )
+    assert yolov5_dist.run(**story["settings"])["status"] == "unchanged"
+    assert registry.aliased().number == "1"
+    with pytest.raises(InputError, match="No earlier champion"):
+        rollback(RollbackJob(storage=str(story["storage"]), model_name="shapes"))
+    with pytest.raises(InputError, match="no version 9"):
+        promote(PromoteJob(storage=str(story["storage"]), model_name="shapes", version=9))
+    assert run_json("promote", *place, "--version", 2)["previous"] == "1"
+    assert registry.aliased().number == "2"
+
+
+def test_rollbacks_walk_back_through_the_champions(story):
+    registry = Registry(story["registry"].server, "other")
+    versions = [registry.register("s3://nowhere/model", None, {}, "") for _ in range(3)]
+    for version in versions:
+        crown(registry, version, registry.aliased(), "gate")
+    job = RollbackJob(storage=str(story["storage"]), model_name="other")
+    assert [rollback(job)["model_version"] for _ in range(2)] == ["2", "1"]
