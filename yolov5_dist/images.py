@@ -6,6 +6,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -42,14 +43,14 @@ MAX_PIXELS = 200_000_000
 # Pillow knows more, and some of those start other programs.
 PILLOW_FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "TIFF", "GIF", "AVIF", "PPM")
 ORIENTATION_TAG = 0x0112
+SCAN = 0xDA
 END_MARKER = b"\xff\xd9"
 FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
 # Faults of cameras and editors that cost no pixels. Many bytes left over in a scan mean that the decoder
-# lost its place, so those are not among them.
+# lost its place, so those are not among them. Some subsampling is legal, but too unusual for TurboJPEG.
 HARMLESS_WARNING = re.compile(
-    r"\b\d\d? extraneous bytes before marker 0xd9|extraneous bytes before marker 0x(?!d[0-79])"
-    r"|Invalid SOS parameters|JFIF revision|Adobe color transform|ICC marker"
+    r"\b\d\d? extraneous bytes before marker 0xd9|Invalid SOS parameters|Adobe color transform|subsampling"
 )
 
 
@@ -118,16 +119,23 @@ def upright(stored: Pixels, orientation: int) -> Pixels:
     return turned if axis is None else cv2.flip(turned, axis)
 
 
+def segments(jpeg: Encoded) -> Iterator[tuple[int, int, int]]:
+    """The marker, start and end of each segment before the first scan, and last of all the rest."""
+    end = 2
+    while (segment := SEGMENT.search(jpeg, end)) and (marker := segment[1][0]) != SCAN:
+        end = segment.end() + max(int.from_bytes(segment[2]) - 2, 0)
+        yield marker, segment.start(), end
+    yield SCAN, segment.start() if segment else end, len(jpeg)
+
+
 def jpeg_header(data: Encoded) -> Header:
-    """Walks the segments, at a tenth of the cost of opening the file with Pillow."""
-    position, orientation, frame = 2, None, None
-    while (segment := SEGMENT.search(data, position)) and (marker := segment[1][0]) != 0xDA:
-        position = segment.end() + max(int.from_bytes(segment[2]) - 2, 0)
-        body = data[segment.end() : position]
-        if marker == 0xE1 and orientation is None and body[:4] == b"Exif":
-            orientation = exif_orientation(bytes(body[6:]))
-        elif marker in FRAME_MARKERS and len(body) >= 6:
-            frame = (marker, *struct.unpack_from(">xHHB", body))
+    """Opening the file with Pillow would cost as much as decoding a small one."""
+    orientation, frame = None, None
+    for marker, start, end in segments(data):
+        if marker == 0xE1 and orientation is None and data[start + 4 : start + 8] == b"Exif":
+            orientation = exif_orientation(bytes(data[start + 10 : end]))
+        elif marker in FRAME_MARKERS and start + 10 <= len(data):
+            frame = (marker, *struct.unpack_from(">HHB", data, start + 5))
     if frame is None:
         raise UnreadableImageError("the JPEG header is incomplete")
     marker, height, width, channels = frame
@@ -158,33 +166,47 @@ def decode_jpeg(data: Encoded, header: Header, long_side: int | None, colours: s
     try:
         pixels: Pixels = simplejpeg.decode_jpeg(data, **options)
     except ValueError:
-        pixels = decode_flawed_jpeg(bytes(data).rstrip(b"\0") + END_MARKER, options)
+        pixels = decode_flawed_jpeg(without_clutter(data), header, options)
     return pixels
 
 
-def decode_flawed_jpeg(data: bytes, options: dict[str, Any]) -> Pixels:
+def without_clutter(jpeg: Encoded) -> bytes:
+    """No metadata or padding, whose faults would hide those of the pixels, and an end marker for sure."""
+    needed = (jpeg[start:end] for marker, start, end in segments(jpeg) if marker < 0xE0 or marker == 0xEE)
+    return b"".join([jpeg[:2], *needed]).rstrip(b"\0") + END_MARKER
+
+
+def decode_flawed_jpeg(data: bytes, header: Header, options: dict[str, Any]) -> Pixels:
+    if not header.baseline and not has_every_scan(data):
+        raise TruncatedImageError("the image data ends early")
     try:
         pixels: Pixels = simplejpeg.decode_jpeg(data, **options)
     except ValueError as warning:
-        if "subsampling" in str(warning):  # legal, but too unusual for TurboJPEG
-            with opened(data) as image:
-                return np.array(image.convert("L" if options["colorspace"] == "GRAY" else "RGB"), ndmin=2)
         cut_short = "premature end" in str(warning).lower()
         if not cut_short and not HARMLESS_WARNING.search(str(warning)):
             raise UnreadableImageError(f"the image data is damaged ({warning})") from None
         # Only the first warning is reported, so a harmless one may hide a loss.
-        if cut_short or intact_rows(pixels := decode_leniently(data, **options)) < len(pixels):
+        if cut_short or intact_rows(pixels := decode_leniently(data)) < len(pixels) - 1:
             raise TruncatedImageError("the image data ends early") from None
     return pixels
 
 
-def decode_leniently(jpeg: bytes, **options: Any) -> Pixels:
-    """Stored pixels, grey where the data ran out."""
-    try:
-        pixels: Pixels = simplejpeg.decode_jpeg(jpeg + END_MARKER, strict=False, **options)
-    except ValueError as error:
-        raise UnreadableImageError(f"the image data is damaged ({error})") from None
-    return pixels
+def has_every_scan(progressive: bytes) -> bool:
+    """One that is cut between two scans decodes without a warning, only blurred."""
+    finished: set[tuple[int, int]] = set()
+    for scan in re.finditer(
+        rb"\xff\xda\0[\x08-\x0e](?:\x01..|\x02.{4}|\x03.{6}|\x04.{8})(...)", progressive, re.S
+    ):
+        first, last, bits = scan[1]
+        if not bits & 0xF:
+            finished.update(product(scan[0][5:-3:2], range(first, last + 1)))
+    return bool(finished) and len(finished) == 64 * len({component for component, _ in finished})
+
+
+def decode_leniently(jpeg: bytes) -> Pixels:
+    """Stored pixels at full size, grey where the data ran out."""
+    with opened(without_clutter(jpeg)) as image:
+        return to_rgb(image)
 
 
 def intact_rows(pixels: Pixels) -> int:
@@ -194,19 +216,18 @@ def intact_rows(pixels: Pixels) -> int:
 
 @contextmanager
 def opened(data: Encoded) -> Iterator["Image"]:
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
+    # Its warnings are about metadata, or about sizes that are refused here anyway.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     if Image.MAX_IMAGE_PIXELS is not None:
         Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            Image.open(io.BytesIO(data), formats=PILLOW_FORMATS) as image,
-        ):
+        with Image.open(io.BytesIO(data), formats=PILLOW_FORMATS) as image:
             yield image
     except Image.DecompressionBombError:
         raise OversizedImageError("the image is over the limit of 200 megapixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise UnreadableImageError(what_it_is(bytes(data[:64]))) from None
     except MemoryError:
         raise
@@ -228,7 +249,7 @@ def pillow_header(data: Encoded) -> Header:
     with opened(data) as image:
         # PNG's own `getexif` would decode the whole image.
         value = Image.getexif(image).get(ORIENTATION_TAG)
-        orientation = int(value) if value in range(1, 9) else 1
+        orientation = int(value) if value and value in range(1, 9) else 1
         turned = image.format == "TIFF" and orientation >= 5
         plain = image.mode in ("L", "RGB") and not image.has_transparency_data
         return Header(str(image.format), image.size[::-1] if turned else image.size, orientation, plain)

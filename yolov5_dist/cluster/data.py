@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import warnings
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -23,11 +24,13 @@ def map_blocks(function: Callable[[Work], Result], blocks: Iterable[Work]) -> It
         import ray.data
 
         quieten(ray.data.DataContext.get_current())
-        dataset = ray.data.from_arrow([pa.table({"item": [item]}) for item in items])
+        dataset: Any = ray.data.from_arrow([pa.table({"item": [item]}) for item in items])
         del items
-        mapped = dataset.map_batches(
-            run_batch, fn_args=[function], batch_format="pyarrow", max_retries=WORKER_RETRIES
-        )
+        # `max_retries` is deprecated, but has no successor yet.
+        with warnings.catch_warnings(action="ignore"):
+            mapped = dataset.map_batches(
+                run_batch, fn_args=[function], batch_format="pyarrow", max_retries=WORKER_RETRIES
+            )
         try:
             for batch in mapped.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
                 for result in map(pickle.loads, batch["result"].to_pylist()):

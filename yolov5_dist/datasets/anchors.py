@@ -86,7 +86,7 @@ def search(sizes: Sizes, count: int) -> Floats:
         candidate = (best + moved * random.normal(0, 0.2 * random.random(), best.shape)).clip(min=floor)
         if moved.any() and (fitness := sizes.fitness(candidate)) > best_fitness:
             best, best_fitness = candidate, fitness
-    return np.exp(best).round(2).astype(np.float32)
+    return np.asarray(np.exp(best).round(2), np.float32)
 
 
 def k_means(sizes: Sizes, count: int, random: np.random.Generator) -> Floats:

@@ -10,6 +10,8 @@ from dataclasses import replace
 from itertools import groupby, islice
 from typing import Any
 
+import numpy as np
+
 from yolov5_dist.datasets import memory as memory_file
 from yolov5_dist.datasets.blocks import to_parquet
 from yolov5_dist.datasets.census import Census, group_pattern
@@ -21,7 +23,6 @@ from yolov5_dist.datasets.memory import Memory
 from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.storage import in_parallel, locate
-
 
 RARE_BOXES, RARE_SHARE = 10, 0.01
 
@@ -93,6 +94,7 @@ def volume_of(census: Census, findings: list[Finding]) -> dict[str, int]:
     return {
         "images": int(census.usable.sum()),
         "boxes": int(census.boxes[census.usable].sum()),
+        "distinct": len(np.unique(census.contents[census.usable])),
         "listed": len(census.samples) + unlabelled,
         "labelless": int((census.boxes[census.usable] == 0).sum()) + unlabelled,
     }

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,9 +14,9 @@ from yolov5_dist.datasets import geometry
 from yolov5_dist.datasets.annotation import MAX_LABEL_BYTES, Annotation, AnnotationError, Shape
 from yolov5_dist.datasets.findings import printable
 from yolov5_dist.datasets.inspection import Inspection, refused
-from yolov5_dist.datasets.inspector import Inspector, inspector
-from yolov5_dist.datasets.listing import resolve
-from yolov5_dist.errors import InputError, UnavailableError
+from yolov5_dist.datasets.inspector import BATCH_BYTES, Inspector, inspector
+from yolov5_dist.datasets.listing import read_file, resolve
+from yolov5_dist.errors import UnavailableError
 from yolov5_dist.storage import Location, in_parallel
 
 LARGE_FILE_BYTES = 64 * 2**20
@@ -96,9 +96,11 @@ def read_block(block: Block) -> BlockResult:
     images, labels = [], []
     with inspector() as inspect:
         files = in_parallel(lambda job: fetch(block, job), block.jobs, block.root.concurrency)
-        for job, (image_data, label_data) in zip(block.jobs, files, strict=True):
-            images.append(job.stored or shard.add(*examine(block, job, image_data, inspect)))
-            labels.append(label_columns(block, job, label_data, images[-1]))
+        for batch in batches(files):
+            fresh = examine(block, [item for item in batch if not item.job.stored], inspect)
+            for job, _, label in batch:
+                images.append(job.stored or shard.add(*next(fresh)))
+                labels.append(label_columns(block, job, label, images[-1]))
     name = shard.write(block.shards)
     rows = [
         (
@@ -121,59 +123,68 @@ def to_parquet(table: pa.Table) -> bytes:
     return buffer.getvalue()
 
 
-def fetch(block: Block, job: Job) -> tuple[bytes, bytes]:
-    """Of a large image only the start, which is enough to refuse it."""
-    wanted = job.label and not job.inline and job.label_bytes <= MAX_LABEL_BYTES
+class Fetched(NamedTuple):
+    job: Job
+    image: bytes  # of a large one only the start, which may be enough to refuse it
+    label: bytes
+
+
+def fetch(block: Block, job: Job) -> Fetched:
     start = 2**20 if job.image_bytes > LARGE_FILE_BYTES else None
-    return b"" if job.stored else read(block, job.image, start), read(block, job.label) if wanted else b""
+    image = b"" if job.stored else read_file(resolve(block.root, job.image), start)
+    wanted = job.label and not job.inline and job.label_bytes <= MAX_LABEL_BYTES
+    return Fetched(job, image, read_file(resolve(block.root, job.label)) if wanted else b"")
 
 
-def read(block: Block, path: str, length: int | None = None) -> bytes:
-    """A read that fails says nothing about the file, so it fails the job and quarantines nothing."""
-    location = resolve(block.root, path)
+def batches(files: Iterable[Fetched]) -> Iterator[list[Fetched]]:
+    batch, size = [], 0
+    for item in files:
+        batch.append(item)
+        size += len(item.image) + len(item.label)
+        if size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def examine(block: Block, batch: list[Fetched], inspect: Inspector) -> Iterator[tuple[bytes, Inspection]]:
     try:
-        return location.read_range(0, length) if length else location.read_bytes()
-    except PermissionError:
-        raise InputError(f"Cannot read {location}: permission denied. Allow it, or move it away.") from None
-    except OSError as error:
-        cause = "it vanished after it was listed" if isinstance(error, FileNotFoundError) else error.strerror
-        raise UnavailableError(f"Cannot read {location}: {cause}. Run the command again.") from None
-
-
-def examine(block: Block, job: Job, data: bytes, inspect: Inspector) -> tuple[bytes, Inspection]:
-    try:
-        inspection = inspect(data, block.max_side)
-        if job.image_bytes > LARGE_FILE_BYTES and "oversized-image" not in dict(inspection.notes):
-            if job.image_bytes > MAX_FILE_BYTES:
-                return data, refused("oversized-image", "the file is over the limit of 1 GB")
-            inspection = inspect(data := read(block, job.image), block.max_side)
+        inspections = inspect([item.image for item in batch], block.max_side)
+        for (job, data, _), inspection in zip(batch, inspections, strict=True):
+            if job.image_bytes <= LARGE_FILE_BYTES or "oversized-image" in dict(inspection.notes):
+                yield data, inspection
+            elif job.image_bytes > MAX_FILE_BYTES:
+                yield data, refused("oversized-image", "the file is over the limit of 1 GB")
+            else:
+                whole = read_file(resolve(block.root, job.image))
+                yield whole, inspect([whole], block.max_side)[0]
     except MemoryError:
-        raise UnavailableError(f"Ran out of memory decoding {job.image}. Free some, and run again.") from None
-    return data, inspection
+        largest = max(batch, key=lambda item: item.job.image_bytes).job.image
+        raise UnavailableError(f"Ran out of memory decoding {largest}. Free some, and run again.") from None
 
 
 class Shard:
     """Encoded images end to end."""
 
     def __init__(self) -> None:
-        self.content = io.BytesIO()
+        self.pieces: list[bytes] = []
+        self.size = 0
         self.identity = hashlib.sha256()
 
     def add(self, data: bytes, found: Inspection) -> StoredImage:
         digest = hashlib.sha256(data).digest()
-        offset = self.content.tell()
+        offset = self.size
         if found.size[0]:
-            self.content.write(found.replacement or data)
+            self.pieces.append(found.replacement or data)
+            self.size += len(self.pieces[-1])
             self.identity.update(digest + (found.replacement or b""))
         facts = (*found.kept_size, *found.size, found.orientation, found.intact_rows, found.likeness)
-        return StoredImage(
-            digest, *facts, to_json(list(found.notes)), "", offset, self.content.tell() - offset
-        )
+        return StoredImage(digest, *facts, to_json(list(found.notes)), "", offset, self.size - offset)
 
     def write(self, folder: Location) -> str:
         name = self.identity.hexdigest()[:32] + ".shard"
-        if self.content.tell():
-            (folder / name).write_bytes(self.content.getvalue())
+        if self.size:
+            (folder / name).write_pieces(self.pieces)
         return name
 
 

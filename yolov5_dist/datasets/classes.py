@@ -1,5 +1,6 @@
 """Class names, their order, and the class of each label."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
@@ -27,6 +28,7 @@ class Classes:
         self.namings = [self.naming(names, numbers, previous) if numbers else names for names in namings]
         listed = [name for names in self.namings for name in names]
         found = [label for label in labels if not label.startswith(" ")]
+        self.rename = misread_as_utf8([*listed, *found]) | self.rename
         self.check_settings({*listed, *found, *self.given}, is_first=not previous)
         present = sorted(self.kept(found))
         if self.given:
@@ -86,6 +88,13 @@ class Classes:
             return IGNORED
         alike = [place for known, place in self.ids.items() if known.casefold() == kept[0].casefold()]
         return self.ids.get(kept[0], alike[0] if len(alike) == 1 else UNKNOWN)
+
+
+def misread_as_utf8(names: list[str]) -> dict[str, str]:
+    """A few GBK words are valid UTF-8 too: alone in its file, 猫 reads as è. The other classes tell."""
+    if not any(re.search("[\u4e00-\u9fff]", name) for name in names):
+        return {}
+    return {name: name.encode().decode("gb18030") for name in names if re.fullmatch("[\xa1-\u07ff]+", name)}
 
 
 def check_case(names: list[str]) -> None:

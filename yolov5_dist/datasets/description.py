@@ -32,7 +32,7 @@ class Description:
 def read_text(listing: Listing, path: str) -> str:
     try:
         return to_text(listing.read(path))
-    except (AnnotationError, OSError) as error:
+    except AnnotationError as error:
         raise InputError(f"Cannot read {listing.location(path)}: {error}.") from None
 
 
@@ -70,9 +70,7 @@ def read_description(listing: Listing, path: str) -> Description:
         value = document.get(key, [])
         for entry in value if isinstance(value, list) else [value]:
             if not isinstance(entry, str):
-                raise InputError(
-                    f"{finder.where}: '{key}' must be a folder, a list file, or a list of those."
-                )
+                raise InputError(f"{finder.where}: '{key}' must be a folder, a .txt list, or several.")
             if entry in NOTHING:
                 continue
             found = finder.find(entry)
@@ -165,8 +163,8 @@ class PathFinder:
             matches = [p for p in matches if "labels" not in known[p]] or matches
             if len(matches) > 1:
                 raise InputError(
-                    f"{self.where}: '{path}' does not exist, and could mean {' or '.join(sorted(matches)[:3])}. "
-                    "Correct the path."
+                    f"{self.where}: '{path}' does not exist, and could mean "
+                    f"{' or '.join(sorted(matches)[:3])}. Correct the path."
                 )
             if matches:
                 return matches[0]

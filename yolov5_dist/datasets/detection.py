@@ -36,16 +36,26 @@ class Found:
 
 
 class Detector:
-    def __init__(self, listing: Listing, index: ImageIndex, candidates: list[str]) -> None:
-        self.listing, self.index = listing, index
+    """`verdicts` holds what each opened file looked like, by its stamp, so that none is opened twice."""
+
+    def __init__(
+        self, listing: Listing, index: ImageIndex, candidates: list[str], verdicts: dict[str, str]
+    ) -> None:
+        self.listing, self.index, self.verdicts = listing, index, verdicts
+        self.passed_over: list[str] = []
         self.groups: dict[tuple[str, str], list[str]] = defaultdict(list)
         for path in candidates:
             if suffix_of(path) in SUFFIXES and not self.is_bystander(path):
                 self.groups[folder_of(path), suffix_of(path)].append(path)
-        opened = [path for files in self.groups.values() for path in self.telling_files(files)]
-        self.starts = dict(
-            zip(opened, in_parallel(self.start, opened, listing.root.concurrency), strict=True)
+        opened = sorted(path for files in self.groups.values() for path in self.telling_files(files))
+        self.looks = dict(
+            zip(opened, in_parallel(self.look_at, opened, listing.root.concurrency), strict=True)
         )
+        verdicts.clear()
+        verdicts |= {self.stamp(path): look for path, look in self.looks.items()}
+
+    def stamp(self, path: str) -> str:
+        return f"{self.listing.files[path]:x}"
 
     def is_bystander(self, path: str) -> bool:
         # test.txt is a list, unless there is a test.jpg.
@@ -53,34 +63,35 @@ class Detector:
             "imagesets/" in path.lower() or not self.index.find_for(path)
         )
 
-    def telling_files(self, files: list[str]) -> list[str]:
+    def telling_files(self, files: list[str]) -> set[str]:
         files = [path for path in files if self.listing.size(path)]
         if len(files) <= SAMPLES:
-            return files
+            return set(files)
+        known = [path for path in files if self.verdicts.get(self.stamp(path))] if self.verdicts else []
         loners = (path for path in files if not self.index.find_for(path))
         many = 0 if suffix_of(files[0]) == ".txt" else LONERS
-        return list({*files[:: len(files) // SAMPLES], *islice(loners, many)})
+        return {*(known or files[:: len(files) // SAMPLES]), *islice(loners, many)}
 
-    def start(self, path: str) -> str:
-        """Only the ASCII in it, which is the same in every encoding."""
-        try:
-            data = self.listing.location(path).read_range(0, START_BYTES)
-        except OSError:
-            return ""  # Reading it in earnest will say why.
-        return data.replace(b"\0", b"").decode("ascii", "ignore")
+    def look_at(self, path: str) -> str:
+        """The name of the file's format, if it has one."""
+        if self.stamp(path) in self.verdicts:
+            return self.verdicts[self.stamp(path)]
+        data = self.listing.read(path, START_BYTES)
+        # Only the ASCII in it, which is the same in every encoding.
+        start, suffix = data.replace(b"\0", b"").decode("ascii", "ignore"), suffix_of(path)
+        names = (kind.name for kind in FORMATS if kind.suffix == suffix and kind.recognises(start))
+        return next(names, unsupported_format(suffix, start) or "")
 
     def unsupported(self) -> str | None:
-        for path, start in sorted(self.starts.items()):
-            if name := unsupported_format(suffix_of(path), start):
-                return f"{self.listing.location(path)} is {name}"
-        return None
+        named = (
+            f"{self.listing.location(path)} is {look}"
+            for path, look in self.looks.items()
+            if look in UNSUPPORTED
+        )
+        return next(named, None)
 
     def find(self, kind: Format, *, expected: bool = False) -> Found:
-        recognised = sorted(
-            path
-            for path, start in self.starts.items()
-            if suffix_of(path) == kind.suffix and kind.recognises(start)
-        )
+        recognised = [path for path, look in self.looks.items() if look == kind.name]
         if kind.collect:
             return self.pair_collections(kind, recognised)
         folders = set(map(folder_of, recognised))
@@ -133,6 +144,8 @@ class Detector:
                 ) from None
             found.files += [path] if collection.records else []
             found.names += collection.names
+            if collection.instead:
+                self.passed_over.append(f"{self.listing.location(path)} holds {collection.instead}")
             for name, annotation, subset in collection.records:
                 split = split_in(subset) or split_in(name_of(path)) or split_of(folder_of(path))
                 claim = Sample(name, path, annotation, split)

@@ -22,7 +22,7 @@ EXPORT_MARK = b"yolo export\n"
 def check_target(target: Location, source: Location) -> None:
     """Only an earlier export is ever replaced."""
     if target == source or f"{address_of(source)}/".startswith(f"{address_of(target)}/"):
-        raise InputError(f"--export-yolo {target} holds the source, which is only ever read. Give another.")
+        raise InputError(f"--export-yolo {target} holds the source, which is only read. Give another.")
     marker = target / OUTPUT_MARKER
     is_ours = marker.is_file() and marker.read_bytes() == EXPORT_MARK
     if target.is_file() or (not is_ours and any(e.path != ".DS_Store" for e in target.walk())):

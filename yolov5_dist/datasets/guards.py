@@ -9,25 +9,37 @@ MAX_LABELLESS_RISE = 0.05
 
 
 def objection(version: DatasetVersion, findings: list[Finding], *, for_training: bool) -> str | None:
-    quarantines = [finding for finding in findings if finding.quarantines]
     total = version.quarantined + version.volume["images"]
-    cause = ""
-    if quarantines:
-        code, file, detail, *_ = max(quarantines, key=lambda finding: version.findings[finding.code])
-        cause = f" Most are {code}, such as {file}: {detail or KINDS[code].action}. {KINDS[code].remedy}"
     if version.quarantined > max(TOLERATED_QUARANTINES, MAX_QUARANTINED_SHARE * total):
-        return f"{version.quarantined:,} of {total:,} images are quarantined, which is over 5%.{cause}"
-    if quarantines:
-        cause = cause.replace(" Most are", f" Quarantined: {version.quarantined}, mostly as")
-    if not any(split["boxes"] for split in version.splits.values()):
-        return f"There are no boxes.{cause or ' Label some objects, or check --annotations and --ignore.'}"
-    for name in ("train", "val") if for_training else ():
-        for what in ("images", "boxes"):
-            if not version.splits[name][what]:
-                if version.findings.get("leaked-image") and name == "train":
-                    cause += " Images that are also in val or test have left it."
-                return f"The {name} split has no {what}.{cause} Add labelled images to it."
-    return None
+        problem = f"{version.quarantined:,} of {total:,} images are quarantined, which is over 5%."
+    elif not any(split["boxes"] for split in version.splits.values()):
+        problem = "There are no boxes. Label some objects, or check --annotations and --ignore."
+    elif not for_training or not (problem := empty_split(version)):
+        return None
+    if quarantines := [finding for finding in findings if finding.quarantines]:
+        code, file, detail, *_ = max(quarantines, key=lambda finding: version.findings[finding.code])
+        problem += (
+            f" The commonest cause of quarantine is {code}, as in {file}: {detail}. {KINDS[code].remedy}"
+        )
+    return problem
+
+
+def empty_split(version: DatasetVersion) -> str:
+    name = next((name for name in ("train", "val") if not version.splits[name]["boxes"]), None)
+    if name is None:
+        return ""
+    images = version.volume["images"]
+    if version.splits[name]["images"]:
+        cause = "its images are all background"
+    elif version.volume["distinct"] < 2:
+        cause = f"all {images} usable images are byte-identical" if images > 1 else "only one image is usable"
+    elif "leaked-image" in version.findings and name == "train":
+        cause = "its images are also in val or test"
+    elif name == "train":
+        cause = "the source puts every usable image in val or test"
+    else:
+        cause = "no usable image is in it or can be drawn for it without splitting a group or moving an image"
+    return f"The {name} split has no boxes: {cause}. Add labelled images to it."
 
 
 def shrinkage(version: DatasetVersion, previous: DatasetVersion) -> str | None:

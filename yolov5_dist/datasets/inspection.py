@@ -79,7 +79,7 @@ def salvage(data: bytes, header: Header) -> tuple[Pixels, int]:
     """A truncated JPEG's upright pixels, and how many of its stored rows survive."""
     if not header.baseline:
         raise images.TruncatedImageError("the data of this progressive JPEG ends early")
-    pixels = images.decode_leniently(data.rstrip(b"\0"))
+    pixels = images.decode_leniently(data)
     # The unit in which the data ends is garbage, and it may be the last of the row above the grey.
     intact = (images.intact_rows(pixels) - 2) // BLOCK_ROWS * BLOCK_ROWS
     if intact <= 0:
@@ -110,8 +110,8 @@ def encode(pixels: Pixels, *, lossless: bool, quality: int = 95) -> bytes:
 
 def perceptual_hash(pixels: Pixels) -> int:
     """The signs of the lowest cosine frequencies, which survive resizing and compression."""
-    if pixels.ndim == 2 or pixels.shape[2] == 1:
-        grey = pixels.reshape(pixels.shape[:2]).astype(np.float32)
+    if np.atleast_3d(pixels).shape[2] == 1:
+        grey = np.atleast_3d(pixels)[..., 0].astype(np.float32)
     else:
         step = max(1, min(pixels.shape[:2]) // 256)
         grey = pixels[step // 2 :: step, step // 2 :: step] @ np.array([0.299, 0.587, 0.114], np.float32)

@@ -8,10 +8,12 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 from yolov5_dist.datasets.inspection import Inspection, inspect, refused
 from yolov5_dist.errors import UnavailableError
 
+BATCH_BYTES = 2**19
 SECONDS_AN_IMAGE = 30
 OUT_OF_MEMORY = 75  # the child's exit status
 COMMAND = [sys.executable, "-P", "-m", __name__]
@@ -29,6 +31,7 @@ class Inspector:
             COMMAND, stdin=pipe, stdout=pipe, stderr=silence, env=os.environ | environment
         )
         atexit.register(self.stop)
+        widen(child.stdin)
         assert child.stdout
         if not child.stdout.read(1):
             raise UnavailableError(f"The image decoder does not start. See why with: {' '.join(COMMAND)}")
@@ -43,19 +46,40 @@ class Inspector:
             pass  # Leaving closes the pipes, upon which the child ends.
         return child.wait()
 
-    def __call__(self, data: bytes, max_side: int | None) -> Inspection:
-        for _ in range(2):  # A first death may have had another cause.
-            self.child = self.child or self.start()
-            assert self.child.stdin and self.child.stdout
-            try:
-                self.child.stdin.write(pickle.dumps((data, max_side)))
-                self.child.stdin.flush()
-                return Inspection(*pickle.load(self.child.stdout))
-            except (OSError, EOFError, pickle.UnpicklingError):
-                status = self.stop()
-        if status in (-9, OUT_OF_MEMORY):
-            raise MemoryError
-        return refused("decoder-crash", f"the decoder crashed or hung, twice (status {status})")
+    def __call__(self, files: list[bytes], max_side: int | None) -> list[Inspection]:
+        """Switching processes for every small image would cost a third as much as decoding it."""
+        if not files:
+            return []
+        with suppress(ChildProcessError):
+            return self.exchange(files, max_side)
+        return [self.alone(data, max_side) for data in files]
+
+    def alone(self, data: bytes, max_side: int | None) -> Inspection:
+        try:
+            return self.exchange([data], max_side)[0]
+        except ChildProcessError as death:
+            if death.args[0] in (-9, OUT_OF_MEMORY):
+                raise MemoryError from None
+            return refused("decoder-crash", f"the decoder crashed or hung (status {death})")
+
+    def exchange(self, files: list[bytes], max_side: int | None) -> list[Inspection]:
+        self.child = self.child or self.start()
+        assert self.child.stdin and self.child.stdout
+        try:
+            pickle.dump((files, max_side), self.child.stdin)
+            self.child.stdin.flush()
+            return [Inspection(*fields) for fields in pickle.load(self.child.stdout)]
+        except (OSError, EOFError, pickle.UnpicklingError):
+            raise ChildProcessError(self.stop()) from None
+
+
+def widen(pipe: Any) -> None:
+    """A batch then passes in one go. Only Linux can do this, and only within a quota."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, BATCH_BYTES * 2)
 
 
 IDLE: list[Inspector] = []
@@ -85,9 +109,9 @@ def serve() -> None:
     while True:
         replies.flush()
         try:
-            data, max_side = pickle.load(sys.stdin.buffer)
+            files, max_side = pickle.load(sys.stdin.buffer)
             alarm(SECONDS_AN_IMAGE)
-            replies.write(pickle.dumps(tuple(inspect(data, max_side))))
+            pickle.dump([tuple(inspect(data, max_side)) for data in files], replies)
             alarm(0)
         except EOFError:
             return

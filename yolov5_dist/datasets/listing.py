@@ -4,8 +4,10 @@ import hashlib
 import posixpath
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 from pathlib import Path
 
+from yolov5_dist.errors import InputError, UnavailableError
 from yolov5_dist.images import IMAGE_SUFFIXES
 from yolov5_dist.storage import Entry, LocalLocation, Location, locate
 from yolov5_dist.storage.location import BROKEN_LINK
@@ -37,6 +39,12 @@ def is_below(path: str, folder: str) -> bool:
     return path.startswith(folder + "/") if folder else not (path.startswith("../") or ABSOLUTE.match(path))
 
 
+def shared_start(folders: Iterable[str]) -> list[str]:
+    """The leading parts that all of the folders have."""
+    levels = zip(*(folder.split("/") for folder in folders), strict=False)
+    return [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
+
+
 def digest64(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest())
 
@@ -56,6 +64,17 @@ def resolve(base: Location, path: str) -> Location:
     for part in path.split("/"):
         base = base.parent if part == ".." else base if part in ("", ".") else base / part
     return base
+
+
+def read_file(location: Location, length: int | None = None) -> bytes:
+    """A read that fails says nothing about the file's content, so it fails the job and quarantines nothing."""
+    try:
+        return location.read_range(0, length) if length else location.read_bytes()
+    except PermissionError:
+        raise InputError(f"Cannot read {location}: permission denied. Allow it, or move it away.") from None
+    except OSError as error:
+        cause = "it vanished after it was listed" if isinstance(error, FileNotFoundError) else error.strerror
+        raise UnavailableError(f"Cannot read {location}: {cause}. Run the command again.") from None
 
 
 class Listing:
@@ -90,8 +109,10 @@ class Listing:
     def size(self, path: str) -> int:
         return self.files[path] & (1 << SIZE_BITS) - 1
 
-    def read(self, path: str) -> bytes:
-        return self.location(path).read_bytes()
+    def read(self, path: str, length: int | None = None) -> bytes:
+        if path in self.broken_links:
+            raise InputError(f"{self.location(path)} is a link that leads nowhere. Restore it, or remove it.")
+        return read_file(self.location(path), length)
 
     def with_suffix(self, suffixes: Iterable[str]) -> list[str]:
         wanted = frozenset(suffixes)

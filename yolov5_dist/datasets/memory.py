@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,20 +13,22 @@ from yolov5_dist.datasets.version import DatasetVersion
 FILE = "memory.npz"
 
 
-def nothing() -> Any:
-    return field(default_factory=lambda: np.zeros(0, np.uint64))
+def nothing() -> Integers:
+    return np.zeros(0, np.uint64)
 
 
 @dataclass
 class Memory:
     """64-bit hashes. Draws are never forgotten, so an image that is away for a night returns to its split."""
 
-    drawn: Integers = nothing()  # of contents and of paths
-    drawn_splits: Integers = nothing()
-    paths: Integers = nothing()  # this and the rest have a row for each image of the version
-    contents: Integers = nothing()
-    digests: Integers = nothing()
-    splits: Integers = nothing()
+    drawn: Integers = field(default_factory=nothing)  # of contents and of paths
+    drawn_splits: Integers = field(default_factory=nothing)
+    paths: Integers = field(
+        default_factory=nothing
+    )  # this and the rest have a row for each image of the version
+    contents: Integers = field(default_factory=nothing)
+    digests: Integers = field(default_factory=nothing)
+    splits: Integers = field(default_factory=nothing)
 
     @classmethod
     def of(cls, version: DatasetVersion | None) -> Self:

@@ -1,6 +1,5 @@
 """Which image each annotation and each list entry means."""
 
-import os
 import re
 import unicodedata
 from collections import Counter
@@ -10,7 +9,7 @@ from dataclasses import dataclass, field
 from yolov5_dist.datasets.annotation import Annotation, AnnotationError
 from yolov5_dist.datasets.findings import Finding
 from yolov5_dist.datasets.folders import TRAINVAL, split_of, words_of
-from yolov5_dist.datasets.listing import folder_of, name_of, suffix_of
+from yolov5_dist.datasets.listing import folder_of, name_of, shared_start, suffix_of
 from yolov5_dist.images import IMAGE_SUFFIXES
 
 ALWAYS_MASKS = re.compile(r"(?i)(^|/)(segmentation(class|object)\w*|\w+visuali[sz]ation)(/|$)")
@@ -106,7 +105,7 @@ def closeness(folder: str, name: str, image: str) -> tuple[int, ...]:
         words == its_words,
         (Counter(words) & Counter(its_words)).total(),
         lie_in_parallel(folder, its_folder),
-        len(os.path.commonprefix([folder.split("/"), its_folder.split("/")])),
+        len(shared_start([folder, its_folder])),
         name == its_name,
         folded(name) == folded(its_name),
         stem_of(name) == stem_of(its_name),

@@ -17,7 +17,7 @@ class SourceSettings:
         is_path=True,
     )
     names: tuple[str, ...] = setting((), help="The class names in order, in place of the source's own list")
-    rename: dict[str, str] = setting({}, help="Classes to rename or merge, as OLD=NEW")  # noqa: RUF009
+    rename: dict[str, str] = setting({}, help="Classes to rename or merge, as OLD=NEW")
     ignore: tuple[str, ...] = setting((), help="Classes whose boxes are dropped")
     group_by: str | None = setting(
         None,

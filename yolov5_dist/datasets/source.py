@@ -1,7 +1,6 @@
 """From a source's listing to its samples, without reading an image."""
 
 import fnmatch
-import posixpath
 import re
 from dataclasses import dataclass
 
@@ -16,7 +15,16 @@ from yolov5_dist.datasets.findings import Finding
 from yolov5_dist.datasets.formats.base import Format
 from yolov5_dist.datasets.formats.registry import FORMATS
 from yolov5_dist.datasets.formats.yolo import YOLO, YOLO_POSE
-from yolov5_dist.datasets.listing import ARCHIVES, UNSUPPORTED_IMAGES, Listing, folder_of, is_below, suffix_of
+from yolov5_dist.datasets.listing import (
+    ARCHIVES,
+    UNSUPPORTED_IMAGES,
+    Listing,
+    folder_of,
+    is_below,
+    name_of,
+    shared_start,
+    suffix_of,
+)
 from yolov5_dist.datasets.membership import assign_source_splits, named_members
 from yolov5_dist.datasets.names import USUAL_NAMES, names_by_folder, nearest
 from yolov5_dist.datasets.pairing import ImageIndex, Sample
@@ -83,15 +91,18 @@ class Survey:
             return sorted(filter(pattern.match, paths))
         return sorted(path for path in paths if path == scope or is_below(path, scope))
 
-    def source(self) -> Source:
+    def source(self, verdicts: dict[str, str]) -> Source:
+        """`verdicts` is the detector's memory of earlier runs, and is brought up to date."""
         description = self.dataset_yaml()
         if self.described_by and not (description and (description.folders or description.lists)):
             self.listing.include("")
         index = self.index()
-        found = self.choose(index, description)
-        if found.format is YOLO and not description and (description := self.darknet_description(found)):
-            if len(self.listing.with_suffix(IMAGE_SUFFIXES)) > self.image_count:
-                found = self.choose(index := self.index(), description)
+        found = self.choose(index, description, verdicts)
+        if found.format is YOLO and not description:
+            listed = len(self.listing.files)
+            description = self.darknet_description(found)
+            if len(self.listing.files) > listed:  # Its lists led outside the source's folder.
+                found = self.choose(index := self.index(), description, verdicts)
         findings = [*found.pairing.orphans, *found.pairing.ambiguous.values()]
         findings += [
             Finding("unsupported-image", path) for path in self.listing.with_suffix(UNSUPPORTED_IMAGES)
@@ -104,7 +115,6 @@ class Survey:
 
     def index(self) -> ImageIndex:
         images = self.listing.with_suffix(IMAGE_SUFFIXES)
-        self.image_count = len(images)
         if images:
             return ImageIndex(images)
         hint = "Give --data the folder that holds them, and --annotations the labels if they lie apart."
@@ -120,7 +130,7 @@ class Survey:
         yamls = [path for path in self.candidates() if suffix_of(path) in (".yaml", ".yml")]
         for depth in sorted({path.count("/") for path in yamls}):
             level = [p for p in yamls if p.count("/") == depth and is_dataset_yaml(self.listing, p)]
-            if len({self.listing.read(path) for path in level}) > 1:
+            if len({(folder_of(path), self.listing.read(path)) for path in level}) > 1:
                 raise self.competing([("dataset yaml", path) for path in level])
             if level:
                 return read_description(self.listing, level[0])
@@ -131,8 +141,8 @@ class Survey:
         closest = nearest(files, common_folder(found.files), aside=True)
         return read_description(self.listing, closest[0]) if len(closest) == 1 else None
 
-    def choose(self, index: ImageIndex, description: Description | None) -> Found:
-        detector = Detector(self.listing, index, self.candidates())
+    def choose(self, index: ImageIndex, description: Description | None, verdicts: dict[str, str]) -> Found:
+        detector = Detector(self.listing, index, self.candidates(), verdicts)
         finds = [detector.find(YOLO, expected=True)] if description else []
         if not (finds and finds[0].pairing.samples):
             finds = [detector.find(kind) for kind in FORMATS]
@@ -170,9 +180,11 @@ class Survey:
                 _, file, named, *_ = found.pairing.orphans[0]
                 return (
                     f"No {found.format.name} annotation in {where} matches an image in {self.listing.root}; "
-                    f"for one, {file} finds no image called {named or posixpath.splitext(file)[0].split('/')[-1]}. "
+                    f"for one, {file} finds none called {named or name_of(file).rpartition('.')[0]}. "
                     "Give --data the folder that holds their images."
                 )
+        if detector.passed_over:
+            return f"{detector.passed_over[0]}. {SUPPORTED}: give --annotations the labelled boxes."
         if unsupported := detector.unsupported():
             return f"{unsupported}, which is not supported. {SUPPORTED}: export them as one of those."
         return f"There are no annotations in {where}. {SUPPORTED}; give --annotations if they lie elsewhere."
@@ -225,8 +237,7 @@ def exists(location: Location) -> bool:
 
 
 def common_folder(files: list[str]) -> str:
-    folders = {folder_of(path) for path in files}
-    return "/".join(posixpath.commonprefix([folder.split("/") for folder in folders]))
+    return "/".join(shared_start(set(map(folder_of, files))))
 
 
 def quoted(path: str) -> str:

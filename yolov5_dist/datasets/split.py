@@ -29,4 +29,4 @@ class Split:
         shard, offset, length = self.places[index].tolist()
         with self.shards[shard].open("rb", buffering=0) as file:
             file.seek(offset)
-            return file.read(length)
+            return bytes(file.read(length))

@@ -9,6 +9,7 @@ datasets/refused/<hash>/last/                 the report on the source's last re
 """
 
 import hashlib
+import json
 import re
 import time
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from yolov5_dist.storage import Location, in_parallel, locate
 
 READER = 1  # Raise this when the same file would be read differently, so that it is read again.
 ID_LENGTH = 16
+VERDICTS = f"formats-{READER}.json"  # what each file that was opened to tell its format looked like
 
 
 def find_version(address: str, storage: Location) -> DatasetVersion | None:
@@ -41,7 +43,10 @@ def versions_by_source(storage: Location) -> dict[str, list[DatasetVersion]]:
     """Each source's versions, newest first."""
     sources, versions = storage / "datasets/sources", storage / "datasets/versions"
     entries = sources.walk(lambda folder: folder.endswith("/parts"))
-    paths = sorted((e.path for e in entries if e.path.endswith(".json")), key=lambda p: p.split("/")[-1])
+    paths = sorted(
+        (e.path for e in entries if "/history/" in e.path and e.path.endswith(".json")),
+        key=lambda p: p.split("/")[-1],
+    )
     found: dict[str, dict[str, DatasetVersion]] = {}
     opened = in_parallel(
         lambda p: DatasetVersion.from_index(versions, sources / p), paths[::-1], storage.concurrency
@@ -91,6 +96,15 @@ class SourceStore:
             raise InputError(
                 f"Cannot write to {self.storage}: {error.strerror}. Give another --storage."
             ) from None
+
+    def verdicts(self) -> dict[str, str]:
+        try:
+            return dict(json.loads((self.parts.parent / VERDICTS).read_bytes()))
+        except (OSError, ValueError):
+            return {}
+
+    def keep_verdicts(self, verdicts: dict[str, str]) -> None:
+        (self.parts.parent / VERDICTS).write_bytes(json.dumps(verdicts).encode())
 
     def shard_sizes(self) -> dict[str, int]:
         return {entry.path: entry.size for entry in self.shards.walk()}

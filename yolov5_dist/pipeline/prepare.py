@@ -119,13 +119,15 @@ def prepare_source(
         return not for_training or all(previous.splits[name]["boxes"] for name in ("train", "val"))
 
     # A yaml may lead outside the first listing, so the second look can succeed where the first does not.
-    source = None if is_unchanged() else survey.source()
+    verdicts = store.verdicts()
+    source = None if is_unchanged() else survey.source(verdicts)
     if previous and (source is None or is_unchanged()):
         return Prepared(replace(previous, changes={"previous": previous.id}), 0)
     assert source
     progress.say(f"Reading {source.format.name} labels from {source.origin}")
     fingerprint = fingerprint_of(survey)
     ledger, images_read = read_new_files(survey, source, store, progress, distributed=distributed)
+    store.keep_verdicts(verdicts)
     survey.listing.files.clear()  # The largest thing that the driver holds.
 
     from yolov5_dist.datasets.assembly import assemble

@@ -4,7 +4,7 @@ import errno
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,15 +64,18 @@ class LocalLocation(Location):
             return file.read(length)
 
     def write_bytes(self, data: bytes) -> None:
+        self.write_pieces([data])
+
+    def write_pieces(self, pieces: Iterable[bytes]) -> None:
         with replacing(self.path) as file:
-            file.write(data)
+            file.writelines(pieces)
 
     def entry(self) -> Entry:
         return entry_of(self.name, self.path.stat())
 
     def walk(self, skip: Callable[[str], bool] | None = None) -> Iterator[Entry]:
         """Follows links, except to a folder that the walk is inside, or one above it."""
-        pending = [("", (self.path.resolve(),))]
+        pending: list[tuple[str, tuple[Path, ...]]] = [("", (self.path.resolve(),))]
         while pending:
             prefix, ancestors = pending.pop()
             for child in children(ancestors[-1]):

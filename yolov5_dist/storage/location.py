@@ -53,6 +53,9 @@ class Location(ABC):
     def write_bytes(self, data: bytes) -> None:
         """Readers see the old content or the new, never a part."""
 
+    def write_pieces(self, pieces: Iterable[bytes]) -> None:
+        self.write_bytes(b"".join(pieces))
+
     @abstractmethod
     def entry(self) -> Entry:
         """This file as the listing of its folder gives it."""

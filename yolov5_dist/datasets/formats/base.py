@@ -19,6 +19,7 @@ class Record(NamedTuple):
 class Collection:
     records: list[Record] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
+    instead: str = ""  # what the file holds, if that is not labelled boxes
 
 
 @dataclass(frozen=True)

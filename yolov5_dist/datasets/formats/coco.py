@@ -43,10 +43,10 @@ def read_document(document: dict[str, Any]) -> Collection:
     if entries is None or "images" not in document:
         return Collection()
     if entries and ("caption" in entries[0] or "segments_info" in entries[0]):
-        return Collection()
-    # Some tools give hand-drawn boxes a constant score.
+        return Collection(instead="captions or panoptic masks")
+    # Some tools give labelled boxes a constant score.
     if len({entry.get("score") for entry in entries}) > 1 and all("score" in entry for entry in entries):
-        return Collection()
+        return Collection(instead="a model's scored detections")
     by_image = defaultdict(list)
     for entry in entries:
         by_image[identifier(entry["image_id"])].append(entry)

@@ -24,7 +24,7 @@ NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 
 def recognises(start: str) -> bool:
     rows = (fields_of(line) for line in start.splitlines()[:5])
-    return any(len(row) >= 5 and all(map(NUMBER.fullmatch, row[1:5])) for row in rows)
+    return any(len(row) >= 5 and all(map(NUMBER.fullmatch, row[:5])) for row in rows)
 
 
 def fields_of(line: str) -> list[str]:
