@@ -4,6 +4,9 @@
 
 PYTHON is an interpreter with `yolov5==7.0.14`. Both sides get a fresh copy of the images, with their
 defaults (plots and annotated images included) at size 640.
+
+`detect-map` compares mAP50-95 on equal inputs. In `val-map` the inputs differ,
+since upstream's `val` adds a border that its `detect` does not.
 """
 
 import argparse
@@ -38,6 +41,7 @@ VOC_TO_COCO = {
     "sofa": "couch",
     "tvmonitor": "tv",
 }
+TASKS = ("val", "detect", "val-map", "detect-map")
 PEER_ENVIRONMENT = {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1", "YOLOv5_AUTOINSTALL": "false"}
 
 
@@ -64,7 +68,7 @@ def write_dataset(root: Path, images: Path, labels: Path, names: list[str], view
             number = len(truth["images"]) + 1
             (root / f"images/{number}.jpg").write_bytes(encode_picture(pixels) if view else encoded)
             (root / f"labels/{number}.txt").write_bytes(label_rows(boxes, classes, None, pixels.shape[1::-1]))
-            truth["images"].append({"id": number})
+            truth["images"].append({"id": number, "width": pixels.shape[1], "height": pixels.shape[0]})
             for (left, top, right, bottom), category in zip(boxes.tolist(), classes.tolist(), strict=True):
                 width, height = right - left, bottom - top
                 truth["annotations"].append(
@@ -97,10 +101,20 @@ def seconds(command: Sequence[object], folder: Path) -> float:
     return time.perf_counter() - start
 
 
-def coco_map(truth: dict[str, Any], predictions: Path, categories: dict[int, int] | None = None) -> float:
-    results = json.loads(predictions.read_bytes())
-    for row in results if categories else []:
-        row["category_id"] = (categories or {})[row["category_id"]]
+def saved_labels(folder: Path, truth: dict[str, Any]) -> list[dict[str, Any]]:
+    """What `--save-txt --save-conf` wrote, as COCO results."""
+    results = []
+    for image in truth["images"]:
+        file, size = folder / f"labels/{image['id']}.txt", (image["width"], image["height"])
+        for row in np.loadtxt(file, ndmin=2) if file.is_file() and file.stat().st_size else []:
+            box = [*(row[1:3] - row[3:5] / 2) * size, *row[3:5] * size]
+            results.append(
+                {"image_id": image["id"], "category_id": int(row[0]), "bbox": box, "score": row[5]}
+            )
+    return results
+
+
+def coco_map(truth: dict[str, Any], results: list[dict[str, Any]]) -> float:
     with contextlib.redirect_stdout(io.StringIO()):
         reference = COCO()
         reference.dataset = truth
@@ -113,27 +127,23 @@ def coco_map(truth: dict[str, Any], predictions: Path, categories: dict[int, int
 
 
 def compare(task: str, arguments: argparse.Namespace, root: Path, truth: dict[str, Any]) -> None:
-    ours = [sys.executable, "-m", "yolov5_dist", "detect" if task == "detect" else "val"]
-    theirs = [arguments.peers, "-m", f"yolov5.{ours[-1]}"]
+    command, _, scored = task.partition("-")
     # The peer takes a relative path for the name of a model to download.
     flags = ["--weights", root / "weights.pt", "--imgsz", 640, "--device", arguments.device, "--name", task]
-    flags += ["--source", "images"] if task == "detect" else ["--data", root / "data.yaml"]
-    flags += ["--save-json"] if task == "map" else []
-    own_flags = ([] if task == "detect" else ["--task", "all"]) + (["--half", "false"] * arguments.float32)
-    # The peer goes last, since it writes beside its input.
-    with tempfile.TemporaryDirectory() as storage:
-        our_time = seconds(
-            [*ours, *flags, *own_flags, "--storage", storage, "--project", root.parent / "ours"], root
-        )
-    their_time = seconds([*theirs, *flags, "--project", root.parent / "theirs"], root)
-    if task != "map":
+    flags += ["--source", "images"] if command == "detect" else ["--data", root / "data.yaml"]
+    if scored:
+        flags += ["--save-txt", "--save-conf", "--conf-thres", 0.001, "--iou-thres", 0.6, "--max-det", 300]
+        flags += ["--nosave"] if command == "detect" else []
+    ours, theirs = root.parent / "ours", root.parent / "theirs"
+    own_flags = ["--project", ours, "--storage", root.parent / task]
+    own_flags += ["--task", "all"] * (command == "val") + ["--half", "false"] * arguments.float32
+    our_time = seconds([sys.executable, "-m", "yolov5_dist", command, *flags, *own_flags], root)
+    their_time = seconds([arguments.peers, "-m", f"yolov5.{command}", *flags, "--project", theirs], root)
+    if scored:
+        our_map, their_map = (coco_map(truth, saved_labels(side / task, truth)) for side in (ours, theirs))
+        print(f"{task}: {our_map:.4f}, upstream {their_map:.4f}, difference {our_map - their_map:+.4f}")
+    else:
         print(f"{task}: {our_time:.1f} s, upstream {their_time:.1f} s, {their_time / our_time:.1f}× as fast")
-        return
-    listed = json.loads((root.parent / "ours/map/labels.json").read_bytes())["categories"]
-    numbers = {category["id"]: number for number, category in enumerate(listed)}
-    our_map = coco_map(truth, root.parent / "ours/map/predictions.json", numbers)
-    their_map = coco_map(truth, next((root.parent / "theirs/map").glob("*predictions.json")))
-    print(f"mAP50-95: {our_map:.4f}, upstream {their_map:.4f}, difference {our_map - their_map:+.4f}")
 
 
 def main() -> None:
@@ -145,9 +155,7 @@ def main() -> None:
     parser.add_argument("--views", type=int, default=1, help="Views of each image")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--float32", action="store_true", help="Keep our side from using 16-bit numbers")
-    parser.add_argument(
-        "--tasks", nargs="+", choices=["val", "detect", "map"], default=["val", "detect", "map"]
-    )
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch) / "data"

@@ -169,3 +169,11 @@ def test_bfloat16_and_onnx_score_like_float32_on_real_photos(shared, tmp_path):
     assert score_voc100(shared, tmp_path, weights) == pytest.approx(reference, abs=0.003)
     exported = export_onnx(weights, tmp_path / "dynamic.onnx", ExportSettings(dynamic=True))
     assert score_voc100(shared, tmp_path, exported) == pytest.approx(reference, abs=0.002)
+
+
+@pytest.mark.drill
+def test_a_static_export_scores_like_its_weights_on_real_photos(shared, tmp_path):
+    weights = shared / "weights/yolov5n.pt"
+    reference = score_voc100(shared, tmp_path, weights, half=False, square=True)
+    exported = export_onnx(weights, tmp_path / "static.onnx")
+    assert score_voc100(shared, tmp_path, exported) == pytest.approx(reference, abs=0.002)

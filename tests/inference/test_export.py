@@ -35,8 +35,8 @@ def shape(value):
     return [side.dim_param or side.dim_value for side in value.type.tensor_type.shape.dim]
 
 
-def assert_same_detections(path, weights, images, **options):
-    expected = Detector.load(weights, half=False)(images, **options)
+def assert_same_detections(path, weights, images, square=False, **options):
+    expected = Detector.load(weights, half=False, square=square)(images, **options)
     for found, wanted in zip(Detector.load(path)(images, **options), expected, strict=True):
         assert len(found) and found.names == wanted.names
         assert found.boxes == pytest.approx(wanted.boxes, abs=0.01)
@@ -61,7 +61,7 @@ def test_the_static_file_has_upstreams_layout(static, weights):
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     assert metadata["stride"] == "32" and ast.literal_eval(metadata["names"]) == {0: "猫", 1: "../dog"}
     assert str(Path(yolov5_dist.__file__).parent).encode() not in static.read_bytes()
-    assert_same_detections(static, weights, SQUARES)
+    assert_same_detections(static, weights, [*SQUARES, picture(0, 90, 30), picture(1, 20, 90)], square=True)
 
 
 def test_opencv_runs_the_static_file(static):

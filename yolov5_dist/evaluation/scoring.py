@@ -57,9 +57,7 @@ def score_images(
             labels = [on_canvas(split.labels(frame.item), frame) for frame in frames]
             on_batch(raw, labels, frames[0].canvas.shape[:2])
 
-    by_shape = sorted(
-        set(indices), key=lambda index: (detector.backend.letterbox(size_of(index)).canvas, index)
-    )
+    by_shape = sorted(set(indices), key=lambda index: (detector.letterbox(size_of(index)).canvas, index))
     read = load or (lambda index: decode(split.encoded(index)))
     records = {}
     for frame in detector.stream(by_shape, read, selection, size_of=size_of, observe=observe):

@@ -11,7 +11,7 @@ from yolov5_dist.boxes import Floats
 from yolov5_dist.errors import InputError
 from yolov5_dist.images import Pixels
 from yolov5_dist.inference.augment import augmented_rows
-from yolov5_dist.inference.letterbox import Letterbox, Size, round_up
+from yolov5_dist.inference.letterbox import Size, round_up
 from yolov5_dist.model.network import Network
 from yolov5_dist.model.precision import autocast_dtype
 
@@ -25,8 +25,8 @@ RawObserver = Callable[[list[Tensor]], None]
 
 class Backend(Protocol):
     imgsz: int
-
-    def letterbox(self, size: Size) -> Letterbox: ...
+    size_multiple: int
+    canvas: Size | None  # the only input size it takes, if there is one
 
     def batch_size(self, canvas: Size) -> int: ...
 
@@ -35,21 +35,20 @@ class Backend(Protocol):
 
 
 class TorchBackend:
+    canvas: Size | None = None
+
     def __init__(
         self, network: Network, imgsz: int, device: torch.device, half: bool | None, augment: bool
     ) -> None:
         if network.spec.input_channels != 3:
             raise InputError(f"{network.spec.origin} has ch: {network.spec.input_channels}; images need 3.")
-        self.imgsz = round_up(imgsz, network.size_multiple)
+        self.imgsz, self.size_multiple = round_up(imgsz, network.size_multiple), network.size_multiple
         self.device, self.augment = device, augment
         self.dtype = number_format(device, half)
         self.network = network.fused().to(device)
         for module in self.network.modules():
             if isinstance(module, nn.Conv2d):  # cast once here, or autocast would on every call
                 module.to(self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def letterbox(self, size: Size) -> Letterbox:
-        return Letterbox.minimal(size, self.imgsz, self.network.size_multiple)
 
     def batch_size(self, canvas: Size) -> int:
         budget = BATCH_PIXELS_ON_CPU if self.device.type == "cpu" else BATCH_PIXELS_ON_GPU

@@ -50,6 +50,7 @@ class Detector:
 
     half: use 16-bit numbers; by default, where the hardware is faster with them.
     augment: test-time augmentation, at about twice the cost.
+    square: pad to imgsz × imgsz, as a static export must, not just to the next multiple of the stride.
     batch_size: by default it suits the device and the image size.
     """
 
@@ -62,15 +63,17 @@ class Detector:
         *,
         half: bool | None = None,
         augment: bool = False,
+        square: bool = False,
         batch_size: int | None = None,
     ) -> None:
-        if not 0 < imgsz <= 8192:
+        if not 32 <= imgsz <= 8192:
             raise InputError(f"imgsz is {imgsz}. Give 32 to 8192 pixels.")
         if isinstance(network, Network):
             device = device if isinstance(device, torch.device) else choose_device(device)
             network = TorchBackend(network, imgsz, device, half, augment)
         self.backend: Backend = network
         self.names, self.imgsz, self.batch_size = list(names), network.imgsz, batch_size
+        self.canvas = network.canvas or ((self.imgsz, self.imgsz) if square else None)
 
     @classmethod
     def load(
@@ -81,6 +84,7 @@ class Detector:
         imgsz: int | None = None,
         half: bool | None = None,
         augment: bool = False,
+        square: bool = False,
         batch_size: int | None = None,
     ) -> Self:
         """From a safetensors, upstream `.pt` or ONNX file. `imgsz` defaults to the size it was trained at."""
@@ -90,9 +94,14 @@ class Detector:
             if augment:
                 raise InputError(f"{path} is an export, which cannot do --augment. Use the weights file.")
             backend = OnnxBackend(Path(path), imgsz, device)
-            return cls(backend, backend.names, backend.imgsz, batch_size=batch_size)
+            return cls(backend, backend.names, backend.imgsz, square=square, batch_size=batch_size)
         weights = read_weights(path)
-        options: dict[str, Any] = {"half": half, "augment": augment, "batch_size": batch_size}
+        options: dict[str, Any] = {
+            "half": half,
+            "augment": augment,
+            "square": square,
+            "batch_size": batch_size,
+        }
         return cls(weights.network(), weights.names, imgsz or weights.imgsz, device, **options)
 
     def __call__(self, images: Iterable[Image], **options: Any) -> list[Detections]:
@@ -107,6 +116,11 @@ class Detector:
     def attempt(self, images: Iterable[Image], **options: Any) -> list[Detections | InputError]:
         """For each path, encoded image or RGB array. Options: conf, iou, max_det, classes, agnostic."""
         return list(self.results(images, self.selection(**options)))
+
+    def letterbox(self, size: Size) -> Letterbox:
+        if self.canvas:
+            return Letterbox.onto(size, self.canvas)
+        return Letterbox.minimal(size, self.imgsz, self.backend.size_multiple)
 
     def selection(self, **options: Any) -> Selection:
         return checked_selection(self.names, **options)
@@ -141,7 +155,7 @@ class Detector:
                 pixels = read(item)
             except InputError as error:
                 return error
-            letterbox = self.backend.letterbox(size_of(item) if size_of else pixels.shape[1::-1])
+            letterbox = self.letterbox(size_of(item) if size_of else pixels.shape[1::-1])
             return Frame(item, pixels, letterbox, letterbox.apply(pixels), NOTHING)
 
         # Only equal canvases share a batch, since other padding would change an image's result.

@@ -14,7 +14,7 @@ from yolov5_dist.boxes import Floats, to_centre_size
 from yolov5_dist.errors import InputError
 from yolov5_dist.images import Pixels
 from yolov5_dist.inference.backend import RawObserver
-from yolov5_dist.inference.letterbox import Letterbox, Size, round_up
+from yolov5_dist.inference.letterbox import Size, round_up
 from yolov5_dist.model.precision import choose_device
 
 NEEDS_EXTRA = "ONNX needs more packages: pip install 'yolov5-dist[onnx]'."
@@ -41,6 +41,8 @@ def open_session(model: Path | bytes, device: str | torch.device | None = "cpu")
 
 
 class OnnxBackend:
+    canvas: Size | None
+
     def __init__(self, path: Path, imgsz: int | None, device: str | torch.device | None) -> None:
         try:
             self.session = open_session(path, device)
@@ -55,8 +57,8 @@ class OnnxBackend:
                 f"{path} is not a YOLOv5 detection export, with one input, one output of (batch, rows, "
                 "5 + classes), and 'stride' and 'names' as metadata. Make one with `yolov5-dist export`."
             ) from None
-        self.imgsz = max(self.canvas) if self.canvas else round_up(imgsz or trained_size, self.stride)
-        if imgsz and round_up(imgsz, self.stride) != self.imgsz:
+        self.imgsz = max(self.canvas) if self.canvas else round_up(imgsz or trained_size, self.size_multiple)
+        if imgsz and round_up(imgsz, self.size_multiple) != self.imgsz:
             raise InputError(
                 f"{path} takes only size {self.imgsz}. Leave out --imgsz, or export with --dynamic."
             )
@@ -65,7 +67,7 @@ class OnnxBackend:
         metadata = self.session.get_modelmeta().custom_metadata_map
         names = ast.literal_eval(metadata["names"])
         self.names = [str(names[number]) for number in range(len(names))]
-        self.stride = int(metadata["stride"])
+        self.size_multiple = int(metadata["stride"])
         self.built_in_nms: dict[str, Any] | None = json.loads(metadata.get("nms", "null"))
         (self.input,), (output,) = self.session.get_inputs(), self.session.get_outputs()
         batch, _, height, width = (side if isinstance(side, int) else 0 for side in self.input.shape)
@@ -73,11 +75,6 @@ class OnnxBackend:
         if output.shape[2] != (6 if self.built_in_nms else 5 + len(names)):
             raise ValueError
         return int(metadata.get("imgsz", 640))
-
-    def letterbox(self, size: Size) -> Letterbox:
-        if self.canvas:
-            return Letterbox.onto(size, self.canvas)
-        return Letterbox.minimal(size, self.imgsz, self.stride)
 
     def batch_size(self, canvas: Size) -> int:
         return self.fixed_batch or 1

@@ -36,6 +36,7 @@ class DetectorSettings(DeviceSettings, WeightsSettings):
         le=8192,
     )
     augment: bool = setting(False, help="Test-time augmentation: three passes an image")
+    square: bool = setting(False, help="Pad every image to a square, as a static export has to")
     batch_size: int | None = setting(
         None,
         help="Images a forward pass; it does not change results, and by default suits the device",

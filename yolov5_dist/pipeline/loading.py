@@ -26,10 +26,16 @@ def open_detector(job: DetectorJob, progress: Progress) -> Detector:
         imgsz=job.imgsz,
         half=job.half,
         augment=job.augment,
+        square=job.square,
         batch_size=job.batch_size,
     )
     if job.imgsz and job.imgsz != detector.imgsz:
         progress.say(f"Using --imgsz {detector.imgsz}, the next multiple of the model's stride.")
+    if canvas := detector.backend.canvas:
+        progress.say(
+            f"This export pads every image to {canvas[0]}×{canvas[1]}, which moves scores a little. "
+            "To compare it with its weights, run those with --square."
+        )
     if isinstance(detector.backend, OnnxBackend) and (limits := detector.backend.built_in_nms):
         progress.say(
             f"This export has its own NMS, at confidence {limits['conf']} and IoU {limits['iou']}. "
