@@ -37,7 +37,8 @@ def list_page(folder: Path, keys: list[str], query: dict[str, str]) -> bytes:
         )
         rows.append(f"<Contents><Key>{key}</Key>{facts}</Contents>")
         place += 1
-    end = f"<IsTruncated>{str(more).lower()}</IsTruncated><NextContinuationToken>{place}</NextContinuationToken>"
+    end = f"<IsTruncated>{str(more).lower()}</IsTruncated>"
+    end += f"<NextContinuationToken>{place}</NextContinuationToken>"
     return f"<ListBucketResult>{end}{''.join(rows)}</ListBucketResult>".encode()
 
 
@@ -86,9 +87,8 @@ def main() -> None:
     assert result["images_read"] == options.images
     rate = options.images / result["seconds"]
     print(f"serial reader: {serial:.1f} images/s")
-    print(
-        f"prepare, {options.images:,} images: {result['seconds']:.1f} s, {rate:.0f} images/s, {rate / serial:.1f}×"
-    )
+    print(f"prepare, {options.images:,} images: {result['seconds']:.1f} s, {rate:.0f} images/s")
+    print(f"{rate / serial:.1f}× faster")
 
 
 if __name__ == "__main__":

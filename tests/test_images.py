@@ -20,6 +20,9 @@ def test_real_files_agree_with_pillow(shared):
     folder = shared / "data/formats"
     paths = [p for name in ("pillow", "exif-orientation", "labelimg") for p in (folder / name).rglob("*.*")]
     assert len(paths) > 60
+    paths.remove(folder / "pillow/ultrahdr.jpg")
+    with pytest.raises(images.TruncatedImageError):  # It is all metadata.
+        images.decode((folder / "pillow/ultrahdr.jpg").read_bytes())
     for path in paths:
         data = path.read_bytes()
         decoded = images.decode(memoryview(data))
@@ -62,7 +65,7 @@ def test_harmless_flaws_pass_and_lost_pixels_do_not(mode, progressive):
         data[: len(data) * 3 // 4] + b"\xff\xd9",
         padded[: len(data) * 3 // 4],
     ]
-    for cut in cuts + [data[: data.rindex(b"\xff\xda")]]:
+    for cut in [*cuts, data[: data.rindex(b"\xff\xda")]]:
         with pytest.raises(images.UnreadableImageError):
             images.decode(cut)
 

@@ -47,6 +47,7 @@ SCAN = 0xDA
 END_MARKER = b"\xff\xd9"
 FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xda-\xfe])(..)", re.DOTALL)
+SCAN_HEADER = re.compile(rb"\xff\xda\0[\x08-\x0e](?:\x01..|\x02.{4}|\x03.{6}|\x04.{8})(...)", re.DOTALL)
 # Faults of cameras and editors that cost no pixels. Many bytes left over in a scan mean that the decoder
 # lost its place, so those are not among them. Some subsampling is legal, but too unusual for TurboJPEG.
 HARMLESS_WARNING = re.compile(
@@ -194,9 +195,7 @@ def decode_flawed_jpeg(data: bytes, header: Header, options: dict[str, Any]) -> 
 def has_every_scan(progressive: bytes) -> bool:
     """One that is cut between two scans decodes without a warning, only blurred."""
     finished: set[tuple[int, int]] = set()
-    for scan in re.finditer(
-        rb"\xff\xda\0[\x08-\x0e](?:\x01..|\x02.{4}|\x03.{6}|\x04.{8})(...)", progressive, re.S
-    ):
+    for scan in SCAN_HEADER.finditer(progressive):
         first, last, bits = scan[1]
         if not bits & 0xF:
             finished.update(product(scan[0][5:-3:2], range(first, last + 1)))

@@ -87,6 +87,23 @@ def test_a_yaml_wins_and_otherwise_competing_sets_are_offered(make, source, stor
     assert make({"any.yaml": "train: all\nnames: [cat]"}).source_format == "YOLO"
 
 
+def test_dead_paths_in_lists_match_by_their_tail(make):
+    files = {f"train_data/images/{name}/0.jpg": photo(n) for n, name in enumerate(("train", "val"))}
+    files |= {f"train_data/labels/{name}/0.txt": "0 .5 .5 .2 .2" for name in ("train", "val")}
+    expected = {f"train_data/images/{name}/0.jpg": name for name in ("train", "val")}
+    assert splits_of(make(files)) == expected
+    assert (
+        splits_of(make({f"{name}.txt": f"D:\\test\\images\\{name}\\0.jpg" for name in ("train", "val")}))
+        == expected
+    )
+
+
+def test_annotations_apart_keep_the_yamls_names(make, tmp_path):
+    labels = write(tmp_path / "test/labels", {f"{n}.txt": "1 .5 .5 .2 .2" for n in range(3)})
+    version = make(yolo_files(range(3)) | {"data.yaml": "names: [cat, dog]"}, annotations=labels)
+    assert boxes_of(version)["images/0.jpg"][0][0] == "dog"
+
+
 def test_label_studio_export(make):
     version = make(
         yolo_files(range(3))

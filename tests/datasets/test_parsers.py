@@ -17,7 +17,8 @@ from yolov5_dist.datasets.formats.yolo import YOLO
 XML = voc(("黒猫", 10, 12, 40, 36), ("dog", 1, 2, 3.5, 4))
 ROWS = "0 0.5 0.5 0.25 0.5\n1 0.25 0.25 0.5 0.25\n"
 CVAT_XML = """<annotations><version>1.1</version><image name="a.jpg" width="80" height="64">
-<box label="a" xtl="10" ytl="20" xbr="50" ybr="30" rotation="90"/><ellipse label="a" cx="9" cy="9" rx="4" ry="2"/>
+<box label="a" xtl="10" ytl="20" xbr="50" ybr="30" rotation="90"/>
+<ellipse label="a" cx="9" cy="9" rx="4" ry="2"/>
 <polygon label="a" points="1,2;9,4;6,5"><attribute name="difficult">true</attribute></polygon>
 <mask label="a" left="1" top="2" width="3" height="4" rle="12"/><tag label="day"/></image></annotations>"""
 

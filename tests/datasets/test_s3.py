@@ -1,6 +1,7 @@
 import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -69,9 +70,7 @@ def test_ranks_share_one_copy_of_the_shards(bucket, tmp_path, monkeypatch):
     monkeypatch.setenv("YOLOV5_DIST_CACHE", str(tmp_path))
     version = prepared(upload(f"{bucket}/set", FILES), f"{bucket}/runs").version
     with monkeypatch.context() as patch, pytest.raises(UnavailableError, match="YOLOV5_DIST_CACHE"):
-        patch.setattr(
-            shutil, "disk_usage", lambda _, real=shutil.disk_usage(tmp_path): real._replace(free=10)
-        )
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
         version.split("train")
     paths = []
     with faulty_store(paths.append), ThreadPoolExecutor(4) as pool:

@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -21,6 +22,7 @@ from yolov5_dist.storage import Location, in_parallel
 
 LARGE_FILE_BYTES = 64 * 2**20
 MAX_FILE_BYTES = 2**30
+SMALL_BLOCK = 128  # samples; not worth starting a second decoder for
 MAX_NOTES = 100  # for one image
 
 
@@ -94,13 +96,13 @@ def read_block(block: Block) -> BlockResult:
     """Names follow from content and the part is written last, so a block may be killed or run twice."""
     shard = Shard()
     images, labels = [], []
-    with inspector() as inspect:
-        files = in_parallel(lambda job: fetch(block, job), block.jobs, block.root.concurrency)
-        for batch in batches(files):
-            fresh = examine(block, [item for item in batch if not item.job.stored], inspect)
-            for job, _, label in batch:
-                images.append(job.stored or shard.add(*next(fresh)))
-                labels.append(label_columns(block, job, label, images[-1]))
+    files = in_parallel(partial(fetch, block), block.jobs, block.root.concurrency)
+    # With one decoder, a core idles for a quarter of the time while the two processes take turns.
+    decoders = 2 if len(block.jobs) > SMALL_BLOCK else 1
+    for batch in in_parallel(partial(examine, block), batches(files), decoders):
+        for (job, data, label), inspection in batch:
+            images.append(job.stored or shard.add(data, inspection))
+            labels.append(label_columns(block, job, label, images[-1]))
     name = shard.write(block.shards)
     rows = [
         (
@@ -147,20 +149,30 @@ def batches(files: Iterable[Fetched]) -> Iterator[list[Fetched]]:
     yield batch
 
 
-def examine(block: Block, batch: list[Fetched], inspect: Inspector) -> Iterator[tuple[bytes, Inspection]]:
+def examine(block: Block, batch: list[Fetched]) -> list[tuple[Fetched, Inspection]]:
+    fresh = [item.image for item in batch if not item.job.stored]
     try:
-        inspections = inspect([item.image for item in batch], block.max_side)
-        for (job, data, _), inspection in zip(batch, inspections, strict=True):
-            if job.image_bytes <= LARGE_FILE_BYTES or "oversized-image" in dict(inspection.notes):
-                yield data, inspection
-            elif job.image_bytes > MAX_FILE_BYTES:
-                yield data, refused("oversized-image", "the file is over the limit of 1 GB")
-            else:
-                whole = read_file(resolve(block.root, job.image))
-                yield whole, inspect([whole], block.max_side)[0]
+        with inspector() as inspect:
+            found = iter(inspect(fresh, block.max_side))
+            return [
+                (item, Inspection()) if item.job.stored else completed(block, item, next(found), inspect)
+                for item in batch
+            ]
     except MemoryError:
         largest = max(batch, key=lambda item: item.job.image_bytes).job.image
         raise UnavailableError(f"Ran out of memory decoding {largest}. Free some, and run again.") from None
+
+
+def completed(
+    block: Block, item: Fetched, found: Inspection, inspect: Inspector
+) -> tuple[Fetched, Inspection]:
+    """Reads the rest of a large file whose start gave no reason to refuse it."""
+    if item.job.image_bytes <= LARGE_FILE_BYTES or "oversized-image" in dict(found.notes):
+        return item, found
+    if item.job.image_bytes > MAX_FILE_BYTES:
+        return item, refused("oversized-image", "the file is over the limit of 1 GB")
+    whole = read_file(resolve(block.root, item.job.image))
+    return item._replace(image=whole), inspect([whole], block.max_side)[0]
 
 
 class Shard:

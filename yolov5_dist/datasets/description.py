@@ -14,7 +14,8 @@ from yolov5_dist.datasets.text import lines_of, to_text
 from yolov5_dist.errors import InputError
 from yolov5_dist.storage import LocalLocation
 
-DESCRIPTION_SUFFIXES = (".yaml", ".yml", ".data")
+YAML_SUFFIXES = (".yaml", ".yml")
+DESCRIPTION_SUFFIXES = (*YAML_SUFFIXES, ".data")
 MAX_BYTES = 2_000_000
 NOTHING = ("", "null", "~", "None")
 
@@ -42,7 +43,10 @@ def is_dataset_yaml(listing: Listing, path: str) -> bool:
         return False
     text = listing.read(path).replace(b"\0", b"").decode("ascii", "ignore")
     keys = {key.lower() for key in re.findall(r"""(?m)(?:^ {0,4}|[{,] *)["']?(\w+)["']?[ \t]*:""", text)}
-    return "backbone" not in keys and bool(keys & {"names", "nc"} and keys & {"names", *SPLIT_WORDS})
+    # A model's yaml has `nc` too, and an exported model's metadata has `names`.
+    return not keys & {"backbone", "stride"} and bool(
+        keys & {"names", "nc"} and keys & {"names", *SPLIT_WORDS}
+    )
 
 
 def load(listing: Listing, path: str) -> dict[str, Any]:
@@ -84,7 +88,7 @@ def read_description(listing: Listing, path: str) -> Description:
                 description.dead.append(f"{key}: {entry}")
             elif suffix_of(path) != ".data":
                 raise InputError(
-                    f"{finder.where}: '{key}: {entry}' matches no folder or list with images. Correct the path."
+                    f"{finder.where}: '{key}: {entry}' matches no folder or list. Correct the path."
                 )
     return description
 

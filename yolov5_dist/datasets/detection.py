@@ -149,13 +149,13 @@ class Detector:
             for name, annotation, subset in collection.records:
                 split = split_in(subset) or split_in(name_of(path)) or split_of(folder_of(path))
                 claim = Sample(name, path, annotation, split)
-                found.pairing.add(claim, self.images_of(path, subset, name.replace("\\", "/")))
+                found.pairing.add(claim, self.images_of(path, subset, name))
         found.names = list(dict.fromkeys(found.names))
         found.pairing.close()
         return found
 
     def images_of(self, path: str, subset: str, name: str) -> list[str]:
         folder = folder_of(path)
-        images = self.index.find(f"{folder}/{subset or name_of(path).rpartition('.')[0]}/{name}")
-        # A val file may list images that lie in the train folder.
-        return images or self.index.find(f"{folder}/{name}") or self.index.find(name)
+        # A val file may list images that lie in the train folder, so the hints are dropped in turn.
+        hints = (f"{folder}/{subset or name_of(path).rpartition('.')[0]}", folder, "")
+        return next(filter(None, (self.index.find_named(hint, name) for hint in hints)), [])

@@ -22,7 +22,7 @@ EXPORT_MARK = b"yolo export\n"
 def check_target(target: Location, source: Location) -> None:
     """Only an earlier export is ever replaced."""
     if target == source or f"{address_of(source)}/".startswith(f"{address_of(target)}/"):
-        raise InputError(f"--export-yolo {target} holds the source, which is only read. Give another.")
+        raise InputError(f"--export-yolo {target} holds the source. Give another folder.")
     marker = target / OUTPUT_MARKER
     is_ours = marker.is_file() and marker.read_bytes() == EXPORT_MARK
     if target.is_file() or (not is_ours and any(e.path != ".DS_Store" for e in target.walk())):
@@ -30,7 +30,7 @@ def check_target(target: Location, source: Location) -> None:
 
 
 def export_yolo(version: DatasetVersion, target: Location, progress: Progress = SILENT) -> Location:
-    """Returns data.yaml, which is written last. YOLO has no difficult or crowd boxes, so they are left out."""
+    """Returns data.yaml, which is written last. Difficult and crowd boxes have no YOLO form."""
     stale = {f"{part}/{entry.path}" for part in ("images", "labels") for entry in (target / part).walk()}
     write(target / OUTPUT_MARKER, EXPORT_MARK)
     (target / "data.yaml").delete()

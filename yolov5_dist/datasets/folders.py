@@ -34,12 +34,10 @@ def split_in(name: str) -> int:
 
 @lru_cache(maxsize=4096)
 def split_of(folder: str) -> int:
-    """From the outermost part that is only a split's name: `val2017` is one, and `test_drive` is not.
+    """From the parts that are only a split's name: `val2017` is one, and `test_drive` is not.
 
-    Further in, `train` may be a class.
+    A holdout outweighs train, which may be a class (`val/train`) or the whole set (`train_data/val`).
     """
-    for part in folder.split("/"):
-        words = [word for word in words_of(part) if not word.isdigit()]
-        if len(words) == 1 and words[0].startswith("split "):
-            return int(words[0].removeprefix("split "))
-    return 0
+    parts = ([word for word in words_of(part) if not word.isdigit()] for part in reversed(folder.split("/")))
+    flags = [int(words[0].split()[1]) for words in parts if len(words) == 1 and words[0].startswith("split ")]
+    return max(flags, key=lambda flag: flag in (VAL, TEST), default=0)

@@ -37,14 +37,13 @@ class Inspector:
             raise UnavailableError(f"The image decoder does not start. See why with: {' '.join(COMMAND)}")
         return child
 
-    def stop(self) -> int:
+    def stop(self) -> None:
+        """Closing its input is not enough, since a forked process may hold that open."""
         child, self.child = self.child, None
         atexit.unregister(self.stop)
-        if child is None:
-            return 0
-        with suppress(OSError), child:
-            pass  # Leaving closes the pipes, upon which the child ends.
-        return child.wait()
+        if child:
+            with suppress(OSError), child:
+                child.kill()
 
     def __call__(self, files: list[bytes], max_side: int | None) -> list[Inspection]:
         """Switching processes for every small image would cost a third as much as decoding it."""
@@ -70,7 +69,9 @@ class Inspector:
             self.child.stdin.flush()
             return [Inspection(*fields) for fields in pickle.load(self.child.stdout)]
         except (OSError, EOFError, pickle.UnpicklingError):
-            raise ChildProcessError(self.stop()) from None
+            status = self.child.wait()
+            self.stop()
+            raise ChildProcessError(status) from None
 
 
 def widen(pipe: Any) -> None:

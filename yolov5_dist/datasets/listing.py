@@ -67,7 +67,7 @@ def resolve(base: Location, path: str) -> Location:
 
 
 def read_file(location: Location, length: int | None = None) -> bytes:
-    """A read that fails says nothing about the file's content, so it fails the job and quarantines nothing."""
+    """A read that fails says nothing of the content, so it fails the job and quarantines nothing."""
     try:
         return location.read_range(0, length) if length else location.read_bytes()
     except PermissionError:

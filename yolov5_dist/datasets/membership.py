@@ -45,11 +45,13 @@ def named_members(
 
 def assign_source_splits(samples: list[Sample], members: dict[str, int]) -> list[Sample]:
     """Sets each sample's flags, and returns those that belong to no split although the source has some."""
+    # Labels that lie apart may be under a `test` folder by chance, so theirs count only if one is train.
+    by_label = not members and any(split_of(folder_of(sample.label)) == TRAIN for sample in samples)
     for sample in samples:
         if members:
             sample.splits = members.get(sample.image, 0)
         elif not sample.splits:
-            sample.splits = split_of(folder_of(sample.image)) or split_of(folder_of(sample.label))
+            sample.splits = split_of(folder_of(sample.image)) or by_label * split_of(folder_of(sample.label))
     named = 0
     for sample in samples:
         named |= sample.splits

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from yolov5_dist.datasets.annotation import Annotation, AnnotationError
 from yolov5_dist.datasets.findings import Finding
@@ -94,6 +95,20 @@ class ImageIndex:
                 self.by_place[stem].setdefault(words_of(folder_of(image)), []).append(image)
         return self.by_place[stem]
 
+    def find_named(self, folder: str, name: str) -> list[str]:
+        """For a path that a file in `folder` gives. Its start may be that of another machine."""
+        *parts, name = name.replace("\\", "/").split("/")
+        tails = ("/".join(parts[start:]) for start in range(len(parts)))
+        # A tail of bare roles says too little: `val/images/1.jpg` does not mean `train/images/1.jpg`.
+        known = (tail for tail in tails if folded(tail) in self.folder_tails and words_of(tail))
+        tail = next(known, "/".join(parts[-2:]))
+        return self.find("/".join(filter(None, (folder, tail, name))))
+
+    @cached_property
+    def folder_tails(self) -> set[str]:
+        folders = [folded(folder).split("/") for folder in set(map(folder_of, self.images))]
+        return {"/".join(parts[start:]) for parts in folders for start in range(len(parts))}
+
     def find_for(self, label: str) -> list[str]:
         return self.find(label[: label.rfind(".")])
 
@@ -177,7 +192,6 @@ def entries_to_images(
     index: ImageIndex, folder: str, entries: Iterable[str]
 ) -> Iterable[tuple[str, list[str]]]:
     """Each entry of a list with its images. Some lists put a flag or the label's path after the image."""
-    prefix = f"{folder}/" if folder else ""
     for entry in entries:
-        path = entry.replace("\\", "/").strip("\"'")
-        yield entry, index.find(prefix + path) or index.find(prefix + re.split(r"[\s,;]", path)[0])
+        path = entry.strip("\"'")
+        yield entry, index.find_named(folder, path) or index.find_named(folder, re.split(r"[\s,;]", path)[0])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from yolov5_dist.datasets.description import (
     DESCRIPTION_SUFFIXES,
+    YAML_SUFFIXES,
     Description,
     is_dataset_yaml,
     read_description,
@@ -94,13 +95,13 @@ class Survey:
     def source(self, verdicts: dict[str, str]) -> Source:
         """`verdicts` is the detector's memory of earlier runs, and is brought up to date."""
         description = self.dataset_yaml()
-        if self.described_by and not (description and (description.folders or description.lists)):
-            self.listing.include("")
+        if description and len(self.listing.with_suffix([".txt"])) <= len(description.lists):
+            self.listing.include("")  # A yaml that was given alone has not led to its labels.
         index = self.index()
         found = self.choose(index, description, verdicts)
         if found.format is YOLO and not description:
             listed = len(self.listing.files)
-            description = self.darknet_description(found)
+            description = self.nearest_description(found)
             if len(self.listing.files) > listed:  # Its lists led outside the source's folder.
                 found = self.choose(index := self.index(), description, verdicts)
         findings = [*found.pairing.orphans, *found.pairing.ambiguous.values()]
@@ -127,7 +128,7 @@ class Survey:
     def dataset_yaml(self) -> Description | None:
         if self.described_by:
             return read_description(self.listing, self.described_by)
-        yamls = [path for path in self.candidates() if suffix_of(path) in (".yaml", ".yml")]
+        yamls = [path for path in self.candidates() if suffix_of(path) in YAML_SUFFIXES]
         for depth in sorted({path.count("/") for path in yamls}):
             level = [p for p in yamls if p.count("/") == depth and is_dataset_yaml(self.listing, p)]
             if len({(folder_of(path), self.listing.read(path)) for path in level}) > 1:
@@ -136,8 +137,11 @@ class Survey:
                 return read_description(self.listing, level[0])
         return None
 
-    def darknet_description(self, found: Found) -> Description | None:
+    def nearest_description(self, found: Found) -> Description | None:
+        """Darknet's obj.data, or a yaml that lies outside --annotations."""
         files = [path for path in self.listing.with_suffix([".data"]) if self.listing.size(path) < 10_000]
+        yamls = [path for path in self.listing.with_suffix(YAML_SUFFIXES) if "/" not in path]
+        files += [path for path in yamls if is_dataset_yaml(self.listing, path)]
         closest = nearest(files, common_folder(found.files), aside=True)
         return read_description(self.listing, closest[0]) if len(closest) == 1 else None
 

@@ -2,11 +2,13 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from yolov5_dist.datasets.listing import OUTPUT_MARKER, Listing
 from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.datasets.source import Source, Survey
 from yolov5_dist.datasets.store import READER, SourceStore, find_version
@@ -19,10 +21,10 @@ from yolov5_dist.reports.dataset_text import describe
 from yolov5_dist.storage import Location, in_parallel, locate
 
 if TYPE_CHECKING:
-    from yolov5_dist.datasets.blocks import Block, BlockResult
+    from yolov5_dist.datasets.blocks import BlockResult
     from yolov5_dist.datasets.ledger import Ledger
 
-MAX_LOCAL_THREADS = 8
+MAX_LOCAL_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -168,18 +170,29 @@ def read_new_files(
     total, done = ledger.unread, 0
     if total:
         progress.advance("Reading images", 0, total)
-        for result in read_blocks(ledger.blocks(survey.listing), distributed=distributed):
-            ledger.add(result.part)
-            done += result.samples
-            progress.advance("Reading images", done, total)
+        # Closing at once, on Ctrl-C too, is what shuts an embedded Ray down.
+        with closing(read_blocks(ledger, survey.listing, distributed=distributed)) as results:
+            for result in results:
+                ledger.add(result.part)
+                done += result.samples
+                progress.advance("Reading images", done, total)
     return ledger, total - len(ledger.stored)
 
 
-def read_blocks(blocks: Iterator["Block"], *, distributed: bool) -> Iterator["BlockResult"]:
+def read_blocks(
+    ledger: "Ledger", listing: Listing, *, distributed: bool
+) -> Generator["BlockResult", None, None]:
     from yolov5_dist.datasets.blocks import read_block
 
     if not distributed:
-        return in_parallel(read_block, blocks, min(os.cpu_count() or 1, MAX_LOCAL_THREADS))
-    from yolov5_dist.cluster.data import map_blocks
+        yield from in_parallel(
+            read_block, ledger.blocks(listing), min(os.cpu_count() or 1, MAX_LOCAL_THREADS)
+        )
+        return
+    from yolov5_dist.cluster.connection import session
+    from yolov5_dist.cluster.data import check_visible, map_blocks
 
-    return map_blocks(read_block, blocks)
+    image = listing.location(ledger.source.samples[0].image)
+    with session():
+        check_visible({"--data": image, "--storage": ledger.store.storage / OUTPUT_MARKER})
+        yield from map_blocks(read_block, ledger.blocks(listing))

@@ -15,6 +15,7 @@ SIDE = 300  # of a plot, in SVG units
 BINS_A_CELL = 4
 THUMBNAIL_SIDE = 280
 MAX_BOXES_DRAWN = 300
+MAX_PIXELS_SHOWN = 65_000_000  # The driver decodes these itself.
 
 
 class Plot(NamedTuple):
@@ -73,6 +74,8 @@ def thumbnail(version: DatasetVersion, row: dict[str, Any]) -> dict[str, Any] | 
     """A manifest row with a small JPEG of its image, unless the shard has since been pruned."""
     from PIL import Image
 
+    if row["width"] * row["height"] > MAX_PIXELS_SHOWN:
+        return None
     try:
         data = version.shard(row["shard"]).read_range(row["offset"], row["length"])
         image = Image.fromarray(images.decode(data, long_side=THUMBNAIL_SIDE))
