@@ -77,11 +77,12 @@ def equal(options, source):
 
 
 def race(options, source):
-    """Each of our tries is a whole process on an empty storage, so it includes prepare and MLflow's set-up."""
+    """Each of our tries is a whole process on an empty storage, with prepare and MLflow's set-up."""
     theirs = train_upstream(options, source, 0)
     target = score(options, source, folder_for(options, "upstream", source, 0) / "weights/best.pt")
     print(
-        f"{source.name}: upstream {target:.3f} in {theirs.seconds:.1f} s, {theirs.epoch_seconds:.2f} s an epoch, "
+        f"{source.name}: upstream {target:.3f} in {theirs.seconds:.1f} s, "
+        f"{theirs.epoch_seconds:.2f} s an epoch, "
         f"peak {theirs.peak_bytes / 1e6:.0f} MB",
         flush=True,
     )
@@ -90,7 +91,8 @@ def race(options, source):
             ours = our_train(source, storage, Path(storage) / "run", *flags(options, epochs, 0))
             reached = score(options, source, Path(storage) / "run/weights/best.safetensors")
         print(
-            f"  {epochs} epochs: {reached:.3f} in {ours.seconds:.1f} s ({theirs.seconds / ours.seconds:.1f}×), "
+            f"  {epochs} epochs: {reached:.3f} in {ours.seconds:.1f} s "
+            f"({theirs.seconds / ours.seconds:.1f}×), "
             f"{ours.epoch_seconds:.2f} s an epoch, peak {ours.peak_bytes / 1e6:.0f} MB",
             flush=True,
         )

@@ -1,5 +1,6 @@
 """Running the command line as a user does."""
 
+import csv
 import json
 import os
 import subprocess
@@ -9,6 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+
+from tests.servers import wait_until
+from yolov5_dist.storage import locate
 
 
 def command_line(*arguments):
@@ -76,3 +80,19 @@ def epochs_done(run_dir):
 
 def last_json(output):
     return json.loads(next(line for line in reversed(output.splitlines()) if line.startswith("{")))
+
+
+def wait_for_output(job, text, count=1):
+    wait_until(lambda: job.output().count(text) >= count or job.poll() is not None, 300)
+    assert job.output().count(text) >= count, job.output()
+
+
+def upload(folder, address, keep=lambda path: True):
+    for path in filter(Path.is_file, folder.rglob("*")):
+        if keep(path):
+            (locate(address) / path.relative_to(folder).as_posix()).write_bytes(path.read_bytes())
+
+
+def column(result, name):
+    text = (locate(result["run_dir"]) / "results.csv").read_bytes().decode()
+    return [float(row[name]) for row in csv.DictReader(text.splitlines())]

@@ -20,12 +20,12 @@ def test_by_default_every_gpu_else_one_process():
 def test_cpu_ranks_share_the_cores():
     assert layout([LAPTOP], ranks="3").cpus == 2
     assert layout([HEAD, LAPTOP, Node(4, 0)], ranks="1:3") == Layout(fewest=1, most=3, gpu=False, cpus=4)
-    assert layout([Node(2, 0)], ranks="1:4") == Layout(fewest=1, most=2, gpu=False, cpus=1)
+    assert layout([Node(2, 0)], ranks="1:4") == Layout(fewest=1, most=4, gpu=False, cpus=1)
 
 
 def test_an_autoscaling_cluster_counts_at_its_largest():
     possible = [HEAD, Node(16, 1, count=8)]
-    assert layout([HEAD], possible, ranks="4:12") == Layout(fewest=4, most=8, gpu=True, cpus=9)
+    assert layout([HEAD], possible, ranks="4:12") == Layout(fewest=4, most=12, gpu=True, cpus=9)
     with pytest.raises(InputError, match=r"needs 9 GPUs.* at most 8"):
         layout([HEAD], possible, ranks="9")
 

@@ -38,7 +38,10 @@ def test_the_shipped_workflows_are_valid(path, monkeypatch):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_values_mean_what_people_mean(tmp_path, encoding):
-    text = "data: фото\r\nranks: 1:4\r\nnames: [no, 1, 007]\r\nbatch-size: 8\r\nmargin: 1e-2\r\ncos_lr: yes\r\nfreeze: 10\r\ncfg:\r\n"
+    text = (
+        "data: фото\r\nranks: 1:4\r\nnames: [no, 1, 007]\r\nbatch-size: 8\r\nmargin: "
+        "1e-2\r\ncos_lr: yes\r\nfreeze: 10\r\ncfg:\r\n"
+    )
     job = job_from(tmp_path, text, encoding, epochs="3")
     assert (job.data, job.ranks, job.names) == (str(tmp_path / "фото"), "1:4", ("no", "1", "007"))
     assert (job.batch_size, job.margin, job.cos_lr, job.freeze, job.cfg, job.epochs) == (

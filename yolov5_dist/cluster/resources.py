@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from yolov5_dist.cluster.connection import is_external
 from yolov5_dist.cluster.settings import ClusterSettings
@@ -34,6 +34,9 @@ class Layout:
     @property
     def bundle(self) -> dict[str, float]:
         return {name: amount for name, amount in (("CPU", self.cpus), ("GPU", int(self.gpu))) if amount}
+
+    def within(self, limit: int) -> "Layout":
+        return replace(self, fewest=min(self.fewest, limit), most=min(self.most, limit))
 
     def __str__(self) -> str:
         count = f"{self.fewest} to {self.most}" if self.fewest < self.most else str(self.most)
@@ -68,16 +71,16 @@ def lay_out(request: Request, present: list[Node], possible: list[Node], loaders
     if places(possible, gpu) < fewest:
         kind = "GPU" if gpu else "CPU"
         raise InputError(
-            f"Training needs {fewest} {kind}{'s' * (fewest > 1)}, one for each rank, but the cluster has at most "
+            f"Training needs {fewest} {kind}{'s' * (fewest > 1)}, one for each rank, but the "
+            "cluster has at most "
             f"{places(possible, gpu)}. Lower --ranks{', use --device cpu' * gpu} or add nodes."
         )
     nodes = present if places(present, gpu) >= most else possible
-    most = min(most, places(nodes, gpu))
     if gpu:
         cpus = min(loaders + 1, *(int(node.cpus // node.gpus) for node in nodes if node.gpus))
     else:
         shares = range(1, int(max(node.cpus for node in nodes)) + 1)
-        cpus = max(share for share in shares if places(nodes, gpu, share) >= most)
+        cpus = max(share for share in shares if places(nodes, gpu, share) >= min(most, places(nodes, gpu)))
     return Layout(fewest=fewest, most=most, gpu=gpu, cpus=cpus)
 
 

@@ -12,8 +12,9 @@ from contextlib import ExitStack
 from typing import Any
 
 import pyarrow.fs
-from ray.train import FailureConfig, LoggingConfig, RunConfig, ScalingConfig
+from ray.train import LoggingConfig
 from ray.train.backend import Backend, BackendConfig
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from yolov5_dist.cluster.task import Task
@@ -54,10 +55,11 @@ def fit(task: Task) -> Outcome:
         stall = {"RAY_TRAIN_WORKER_HEALTH_CHECK_TIMEOUT_S": str(task.plan.loop.stall_minutes * 60)}
         stack.enter_context(environment_defaults(stall))
         if task.embedded:
-            bookkeeping = {"storage_path": stack.enter_context(tempfile.TemporaryDirectory())}
+            bookkeeping: dict[str, Any] = {"storage_path": stack.enter_context(tempfile.TemporaryDirectory())}
         else:
             bookkeeping = ray_storage(task.plan.folder.resumable)
-        trainer = (EmbeddedTrainer if task.embedded else Trainer)(
+        kind: Any = EmbeddedTrainer if task.embedded else Trainer
+        trainer = kind(
             functools.partial(work, task),
             backend_config=SharedGpusConfig(),
             scaling_config=ScalingConfig(

@@ -14,6 +14,7 @@ import ray
 import torch
 from ray.train.collective import barrier, broadcast_from_rank_zero
 from torch import distributed
+from torch._C._distributed_c10d import FileStore, Store, TCPStore
 
 from yolov5_dist.boxes import Labels
 from yolov5_dist.cluster.nodes import is_draining
@@ -100,20 +101,18 @@ def start_process_group(task: Task, ranks: Ranks) -> None:
     )
 
 
-def file_store(ranks: Ranks) -> distributed.Store:
+def file_store(ranks: Ranks) -> Store:
     path = broadcast_from_rank_zero(str(Path(tempfile.gettempdir()) / f"yolov5-dist-{secrets.token_hex(8)}"))
-    return distributed.FileStore(path, ranks.count)
+    return FileStore(path, ranks.count)
 
 
-def network_store(ranks: Ranks, address: str, timeout: timedelta) -> distributed.Store:
+def network_store(ranks: Ranks, address: str, timeout: timedelta) -> Store:
     if ranks.leads:
-        store = distributed.TCPStore(
-            address, 0, ranks.count, is_master=True, timeout=timeout, wait_for_workers=False
-        )
+        store = TCPStore(address, 0, ranks.count, is_master=True, timeout=timeout, wait_for_workers=False)
         broadcast_from_rank_zero((address, store.port))
         return store
     host, port = broadcast_from_rank_zero(None)
-    return distributed.TCPStore(host, port, ranks.count, timeout=timeout)
+    return TCPStore(host, port, ranks.count, timeout=timeout)
 
 
 class Reporter(Observer):

@@ -59,7 +59,7 @@ def compare(
     )
     classes = {
         names[column]: gain(ours[:, place], theirs[:, place], int(holding[column]))
-        for place, column in enumerate(columns)
+        for place, column in enumerate(columns.tolist())
     }
     return Comparison(gain(class_mean(ours), class_mean(theirs), len(candidate)), classes)
 

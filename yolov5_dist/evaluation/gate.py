@@ -43,7 +43,9 @@ def worse_than_champion(comparison: Comparison | None, margin: float) -> Iterato
         # Without this rule, losses within the margin could add up night after night.
         yield f"its mAP50-95 is clearly under the champion's, by {-overall.value:.3f}"
     elif lower <= -margin and overall.error > 0:
-        yield f"the holdout cannot rule out a loss of {-lower:.3f} in mAP50-95, beyond the margin of {margin:g}"
+        yield (
+            f"the holdout cannot rule out a loss of {-lower:.3f} in mAP50-95, beyond the margin of {margin:g}"
+        )
 
     judged = {name: gain for name, gain in comparison.classes.items() if gain.images >= ENOUGH_CLASS_IMAGES}
     for name, gain in judged.items():

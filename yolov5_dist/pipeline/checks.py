@@ -1,8 +1,10 @@
 """What can be found wrong with a job before any work is done."""
 
+import dataclasses
+
 from yolov5_dist.cluster import nodes
 from yolov5_dist.cluster.connection import connected
-from yolov5_dist.cluster.resources import Layout, lay_out, read_request
+from yolov5_dist.cluster.resources import Layout, lay_out, places, read_request
 from yolov5_dist.errors import InputError
 from yolov5_dist.model.registry import load_blocks
 from yolov5_dist.model.spec import load_spec
@@ -43,7 +45,11 @@ def check_cluster(job: TrainingJob) -> Layout:
         layout = lay_out(
             read_request(job), present, present if cluster.embedded else nodes.possible_nodes(), job.workers
         )
-        if not cluster.embedded and nodes.has_several_nodes():
+        if cluster.embedded:
+            # It neither grows nor shrinks.
+            count = min(layout.most, places(present, layout.gpu))
+            return dataclasses.replace(layout, fewest=count, most=count)
+        if nodes.has_several_nodes():
             check_sharing(locate(job.storage))
     return layout
 

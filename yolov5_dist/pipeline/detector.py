@@ -18,5 +18,5 @@ class Detector(detector.Detector):
         storage: str | os.PathLike[str] = StorageSettings.storage,
         **options: Any,
     ) -> Self:
-        """`path` is a file, a release's name, s3:// or models:/, which is looked up as `run` would in `storage`."""
+        """`path` is a file, a release's name, s3:// or models:/, whose local registry is in `storage`."""
         return super().load(fetch_weights(os.fspath(path), locate(storage)), **options)

@@ -42,7 +42,8 @@ def dry_run(job: RunJob, progress: Progress) -> dict[str, Any]:
     progress.say(f"Would {text}.")
     if action != "nothing":
         progress.say(
-            f"The gate would ask for an mAP50 of {job.min_map50:g}{f', and compare with {champion}' if champion else ''}."
+            "The gate would ask for an mAP50 of "
+            f"{job.min_map50:g}{f', and compare with {champion}' if champion else ''}."
         )
     return {
         "status": "dry_run",
@@ -56,13 +57,15 @@ def current_version(job: RunJob, storage: Location, progress: Progress) -> Datas
     """None if the source would have to be read."""
     if version := find_version(job.data, storage):
         return version
-    survey, previous = Survey(job, storage), SourceStore.of(job, storage).previous()
-    source = survey.source()
+    survey, store = Survey(job, storage), SourceStore.of(job, storage)
+    previous = store.previous()
+    source = survey.source(store.verdicts())
     if previous and previous.fingerprint == fingerprint_of(survey):
         progress.say(f"The source is as it was for dataset version {previous.id}.")
         return previous
     progress.say(
-        f"Would read {'what has changed of ' * bool(previous)}the {source.format.name} dataset in {source.origin}."
+        f"Would read {'what has changed of ' * bool(previous)}the {source.format.name} dataset "
+        f"in {source.origin}."
     )
     return None
 

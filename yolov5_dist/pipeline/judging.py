@@ -5,19 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from yolov5_dist.boxes import Integers
 from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.evaluation import gate
 from yolov5_dist.evaluation.comparison import Comparison, compare, most_worsened
 from yolov5_dist.evaluation.gate_settings import GateSettings
 from yolov5_dist.evaluation.metrics import summarise
 from yolov5_dist.evaluation.scoring import score_images
-from yolov5_dist.inference.detector import Detector
-from yolov5_dist.pipeline.start import image_marks, read_trained_on
+from yolov5_dist.pipeline.start import image_marks
+from yolov5_dist.pipeline.travelling import TravellingModel
 from yolov5_dist.reports.gate_report import Example, gate_report
-from yolov5_dist.storage import Location, locate
-from yolov5_dist.tracking.packaging import predict_with
-from yolov5_dist.tracking.registry import Registry, Version
-from yolov5_dist.tracking.server import connect
 from yolov5_dist.training.data import class_names, open_split
 
 EXAMPLES = 8
@@ -25,9 +22,10 @@ EXAMPLES = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    storage: Location
-    candidate: Version
-    champion: Version | None
+    title: str
+    models: list[TravellingModel]  # the candidate, then any champion
+    champion: str | None  # its number
+    trained_on: Integers  # the marks of the images that either has learned from
     dataset: DatasetVersion
     settings: GateSettings
     single_class: bool
@@ -35,18 +33,14 @@ class Case:
 
 
 def judge(case: Case) -> tuple[dict[str, Any], str]:
-    """The verdict and its report. Both models come from the registry, as they do for consumers."""
-    registry = Registry(connect(case.storage), case.candidate.name)
-    versions = [case.candidate, *([case.champion] if case.champion else [])]
+    """The verdict and its report."""
     holdout = "test" if case.dataset.splits.get("test", {}).get("boxes") else "val"
     split, names = (
         open_split(case.dataset, holdout, case.single_class),
         class_names(case.dataset, case.single_class),
     )
-
-    seen = np.concatenate([read_trained_on(locate(registry.weights_path(each).parent)) for each in versions])
-    unseen = np.flatnonzero(~np.isin(image_marks(list(split.hashes)), seen)).tolist()
-    detectors = [load_detector(registry, version, split.encoded(0), case.device) for version in versions]
+    unseen = np.flatnonzero(~np.isin(image_marks(list(split.hashes)), case.trained_on)).tolist()
+    detectors = [model.detector(device=case.device) for model in case.models]
     images = [score_images(detector, split, names, unseen) for detector in detectors]
     scores = summarise(images[0], names)
 
@@ -64,7 +58,7 @@ def judge(case: Case) -> tuple[dict[str, Any], str]:
     verdict = {
         "promote": not reasons,
         "reasons": [reason[:300] for reason in reasons[:8]],
-        "champion": case.champion.number if case.champion else None,
+        "champion": case.champion,
         "holdout": holdout,
         "images": len(unseen),
         "images_left_out": len(split) - len(unseen),
@@ -74,15 +68,7 @@ def judge(case: Case) -> tuple[dict[str, Any], str]:
         "map50_95": scores.map50_95,
         **gain_facts(comparison),
     }
-    return verdict, gate_report(str(case.candidate), verdict, scores, comparison, examples, names)
-
-
-def load_detector(registry: Registry, version: Version, image: bytes, device: str | None) -> Detector:
-    """Predicting through the package first shows that it works, and registers the blocks that it carries."""
-    (row,) = predict_with(registry.download(version), [image])
-    if row["error"]:
-        raise RuntimeError(f"{version} does not predict after being loaded back: {row['error']}")
-    return Detector.load(registry.weights_path(version), device=device)
+    return verdict, gate_report(case.title, verdict, scores, comparison, examples, names)
 
 
 def gain_facts(comparison: Comparison | None) -> dict[str, Any]:

@@ -19,7 +19,7 @@ RELEASED = b"released"
 
 
 class Lease:
-    """On a disk this is all that is needed: the system drops a file lock when, and only when, its holder ends."""
+    """On a disk nothing is needed: the system drops a file lock when, and only when, its holder ends."""
 
     def check(self) -> None:
         """Raises if the lease is known to be lost. It makes no request."""

@@ -39,7 +39,8 @@ def source_name(data: str) -> str:
 def model_folder(storage: Location, name: str) -> Location:
     if not MODEL_NAME.fullmatch(name):
         raise InputError(
-            f"'{name}' cannot be a model's name. Give --model-name up to 100 letters, digits, spaces, '.', '-' or '_'."
+            f"'{name}' cannot be a model's name. Give --model-name up to 100 letters, digits, "
+            "spaces, '.', '-' or '_'."
         )
     return storage / "models" / name
 

@@ -33,8 +33,9 @@ def make_plan(
 ) -> Plan:
     """Also copies into the folder all that the workers need from this machine."""
     settings = narrow(job, TrainSettings)
-    batch_size = job.batch_size or (
-        BATCH_FOR_A_DEVICE * layout.most if layout.gpu else max(BATCH_FOR_A_DEVICE, layout.most)
+    # The batch must still fit when an elastic run is down to its fewest GPUs.
+    batch_size = job.batch_size or max(
+        BATCH_FOR_A_DEVICE * (layout.fewest if layout.gpu else 1), layout.fewest
     )
     hyp = choose_recipe(
         settings,

@@ -25,6 +25,7 @@ from yolov5_dist.pipeline.lease import try_lease
 from yolov5_dist.pipeline.predict_part import Order, PartWriter
 from yolov5_dist.pipeline.predict_settings import PredictJob
 from yolov5_dist.pipeline.start import file_hash
+from yolov5_dist.pipeline.travelling import TravellingModel
 from yolov5_dist.pipeline.weights import fetch_weights
 from yolov5_dist.progress import SILENT, Progress
 from yolov5_dist.storage import Entry, LocalLocation, Location, locate
@@ -51,9 +52,7 @@ def predict(job: PredictJob, progress: Progress = SILENT) -> dict[str, Any]:
         present = claim_output(output, source)
         missing = [(name, paths) for name, paths in parts.items() if name not in present]
         if missing:
-            order = Order(
-                source, output, weights.name, weights.read_bytes(), block_sources(), job.imgsz, options
-            )
+            order = Order(source, output, TravellingModel.of(weights, block_sources()), job.imgsz, options)
             errors = write_parts(job, order, missing, progress)
         for name in present - parts.keys():
             (output / name).delete()
@@ -136,5 +135,7 @@ def pool_layout(job: PredictJob, parts: int) -> Layout:
     request, present, possible = read_request(job), nodes.present_nodes(), nodes.possible_nodes()
     gpu = lay_out(request, present, possible, loaders=0).gpu
     fewest, most = request.ranks or (1, max(places(present, gpu), 1))
-    request = dataclasses.replace(request, ranks=(min(fewest, parts), min(most, parts)))
+    request = dataclasses.replace(
+        request, ranks=(min(fewest, parts), min(most, parts, max(places(possible, gpu), fewest)))
+    )
     return lay_out(request, present, possible, loaders=7)

@@ -1,9 +1,7 @@
 """One part of a batch prediction, in a worker."""
 
 import io
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pyarrow
@@ -12,7 +10,7 @@ import pyarrow.parquet
 from yolov5_dist.boxes import Detections
 from yolov5_dist.errors import InputError
 from yolov5_dist.images import decode
-from yolov5_dist.model.registry import install_blocks
+from yolov5_dist.pipeline.travelling import TravellingModel
 from yolov5_dist.storage import Location, in_parallel
 
 SCHEMA = pyarrow.schema(
@@ -30,9 +28,7 @@ SCHEMA = pyarrow.schema(
 class Order:
     source: Location
     output: Location
-    weights_name: str
-    weights: bytes  # workers cannot see the caller's disk
-    blocks: dict[str, str]
+    model: TravellingModel
     imgsz: int | None
     options: dict[str, Any]
 
@@ -42,16 +38,9 @@ class PartWriter:
         import cv2
         import torch
 
-        from yolov5_dist.inference.detector import Detector
-
         torch.set_num_threads(max(cores, 1))
         cv2.setNumThreads(1)
-        install_blocks(order.blocks)
-        self.order = order
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / order.weights_name
-            path.write_bytes(order.weights)
-            self.detector = Detector.load(path, imgsz=order.imgsz)
+        self.order, self.detector = order, order.model.detector(imgsz=order.imgsz)
 
     def __call__(self, part: tuple[str, list[str]]) -> tuple[int, int]:
         """Returns the numbers of images and of errors."""

@@ -16,7 +16,8 @@ from yolov5_dist.storage import Location, locate
 from yolov5_dist.tracking.registry import NoSuchVersionError, open_reference
 
 DEFAULT_WEIGHTS = "yolov5s.pt"
-# Lies beside weights. It marks every image that they or their ancestors trained on, for the gate to leave out.
+# Lies beside weights. It marks every image that they or their ancestors trained on, for the gate to leave
+# out.
 TRAINED_ON = "trained-on.npy"
 
 

@@ -51,7 +51,8 @@ def check_environment(environment: Mapping[str, str]) -> None:
     for name, value in environment.items():
         if SECRET_NAME.search(name) or redacted(value) != value:
             raise InputError(
-                f"--env {name} looks like a secret, and Ray shows a job's variables to all who can list jobs. "
+                f"--env {name} looks like a secret, and Ray shows a job's variables to all who "
+                "can list jobs. "
                 "Set it on the cluster's nodes instead."
             )
 

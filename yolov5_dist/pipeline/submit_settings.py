@@ -8,7 +8,8 @@ from yolov5_dist.settings import setting
 class SubmitSettings:
     address: str | None = setting(
         None,
-        help="The cluster's Jobs API; RAY_API_SERVER_ADDRESS, RAY_ADDRESS or http://127.0.0.1:8265 unless given",
+        help="The cluster's Jobs API; RAY_API_SERVER_ADDRESS, RAY_ADDRESS or http://127.0.0.1:8265 "
+        "unless given",
     )
     env: dict[str, str] = setting({}, help="Variables for the job, such as MLFLOW_TRACKING_URI; no secrets")
     detach: bool = setting(False, help="Return once the job is sent")

@@ -55,7 +55,7 @@ def carry_out(
 ) -> dict[str, Any]:
     """Returns what `train --json` prints."""
     check_batch(plan.batch_size, layout.fewest)
-    layout = dataclasses.replace(layout, most=min(layout.most, plan.batch_size))
+    layout = layout.within(plan.batch_size)
     progress.say(f"Training on {layout}, with a batch of {plan.batch_size}, in {plan.run_dir}")
     publisher = Publisher(plan, log, progress)
     with marking_failure(log), connected() as cluster, publisher.delivering():

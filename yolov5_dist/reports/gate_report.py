@@ -38,7 +38,8 @@ def gate_report(
     names: Sequence[str],
 ) -> str:
     source = (Path(__file__).parent / "templates" / "gate.html").read_text(encoding="utf-8")
-    return jinja2.Template(source, autoescape=True, undefined=jinja2.StrictUndefined).render(
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    return environment.from_string(source).render(
         title=title,
         verdict=verdict,
         lines=list(verdict_lines(verdict)),

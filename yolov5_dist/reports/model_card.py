@@ -19,11 +19,13 @@ def model_card(name: str, facts: Mapping[str, Any], metrics: Mapping[str, Any]) 
         [
             f"# {as_text(name)}",
             "",
-            f"A YOLOv5 detector for images scaled to {facts['imgsz']} pixels. On {metrics['images']} validation "
+            f"A YOLOv5 detector for images scaled to {facts['imgsz']} pixels. On "
+            f"{metrics['images']} validation "
             f"images it scores mAP50 {metrics['map50']:.3f} and mAP50-95 {metrics['map50_95']:.3f}. "
             f"Its F1 is best at `conf` {facts['confidence']}.",
             "",
-            "It takes a column `image` of encoded bytes (base64 over REST) and the parameters `conf`, `iou` and "
+            "It takes a column `image` of encoded bytes (base64 over REST) and the parameters "
+            "`conf`, `iou` and "
             "`max_det`. Each row of the answer has `boxes` (x1, y1, x2, y2 in pixels of the upright image), "
             "`scores`, `names` and `error`.",
             "",

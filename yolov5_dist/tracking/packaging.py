@@ -89,7 +89,7 @@ def signature() -> Any:
     from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
     from mlflow.types.schema import Array
 
-    outputs = [
+    outputs: list[Any] = [
         ColSpec(Array(Array(DataType.double)), "boxes"),
         ColSpec(Array(DataType.double), "scores"),
         ColSpec(Array(DataType.string), "names"),
@@ -126,3 +126,7 @@ def write_blocks(folder: Path, blocks: Mapping[str, str]) -> Path:
     for name, source in blocks.items():
         (folder / name).write_text(source, encoding="utf-8")
     return folder
+
+
+def read_blocks(artifacts: Path) -> dict[str, str]:
+    return {path.name: path.read_text(encoding="utf-8") for path in sorted(artifacts.glob("blocks/*.py"))}

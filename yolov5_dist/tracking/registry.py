@@ -120,7 +120,8 @@ def existing_server(storage: Location) -> Server:
     """Looking something up makes no database where there is none."""
     if (database := local_database(storage)) and not database.exists():
         raise NoSuchVersionError(
-            f"There is no model registry in {storage}. Give the --storage that `run` used, or set MLFLOW_TRACKING_URI."
+            f"There is no model registry in {storage}. Give the --storage that `run` used, or "
+            "set MLFLOW_TRACKING_URI."
         )
     return connect(storage)
 

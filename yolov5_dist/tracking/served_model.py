@@ -13,16 +13,16 @@ from mlflow.pyfunc.model import PythonModel
 
 from yolov5_dist.boxes import Detections
 from yolov5_dist.inference.detector import Detector
-from yolov5_dist.model.registry import install_blocks
+from yolov5_dist.model.registry import load_blocks
 
 BASE64 = re.compile(rb"(?:data:[\w/+.-]+;base64,)?([A-Za-z0-9+/=\s]+)")
 
 
 class ServedDetector(PythonModel):
     def load_context(self, context: Any) -> None:
-        blocks = Path(context.artifacts["blocks"]).glob("*.py") if "blocks" in context.artifacts else []
-        install_blocks({path.name: path.read_text(encoding="utf-8") for path in sorted(blocks)})
-        self.detector = Detector.load(Path(context.artifacts["weights"]))
+        weights = Path(context.artifacts["weights"])
+        load_blocks(sorted(map(str, weights.parent.glob("blocks/*.py"))))
+        self.detector = Detector.load(weights)
 
     def predict(self, context: Any, model_input: pandas.DataFrame, params: Any = None) -> pandas.DataFrame:
         if not (0 <= params["conf"] <= 1 and 0 <= params["iou"] <= 1 and params["max_det"] >= 1):

@@ -73,7 +73,7 @@ class Assigner:
         rows, columns = grid(shape, self.strides[level])
         centres, sizes = boxes[:, None, :2], boxes[:, None, 2:]
         fits = ((sizes < anchors * self.threshold) & (anchors < sizes * self.threshold)).all(axis=2)
-        from_edges = np.concatenate([centres, np.float32([columns, rows]) - centres], axis=2)[:, 0]
+        from_edges = np.concatenate([centres, np.array([columns, rows], np.float32) - centres], axis=2)[:, 0]
         leans = np.insert((from_edges % 1 < 0.5) & (from_edges > 1), 0, True, axis=1)
         owner, anchor, neighbour = np.nonzero(fits[:, :, None] & leans[:, None, :])
         cells = np.clip(

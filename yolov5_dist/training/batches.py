@@ -1,6 +1,5 @@
 """From batch numbers to tensors on the device."""
 
-import functools
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -50,7 +49,10 @@ class Batches(Dataset[Batch]):
         images = np.empty((len(positions), *self.sampler.shape(number), 3), np.uint8)
         return images, list(mapper(draw, positions.tolist(), images))
 
-    def __getitem__(self, number: int, mapper: Mapper = map) -> Batch:
+    def __getitem__(self, number: int) -> Batch:
+        return self.load(number, map)
+
+    def load(self, number: int, mapper: Mapper) -> Batch:
         images, labels = self.samples(number, mapper)
         return Batch(torch.from_numpy(images), self.assigner(labels, images.shape[1:3]))
 
@@ -64,7 +66,7 @@ class Batches(Dataset[Batch]):
     def from_threads(self, numbers: range) -> Iterator[Batch]:
         """On a CPU, loading between steps on all cores beats taking one from under a running step."""
         with ThreadPoolExecutor(self.ranks.cores) as pool:
-            yield from map(functools.partial(self.__getitem__, mapper=pool.map), numbers)
+            yield from (self.load(number, pool.map) for number in numbers)
 
     def from_processes(self, numbers: range, workers: int) -> Iterator[Batch]:
         """Forked loaders share the image cache."""

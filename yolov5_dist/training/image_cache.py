@@ -20,7 +20,7 @@ class ImageCache:
     """
 
     def __init__(self, split: Split, side: int, ranks: Ranks, budget: int, *, reduced: bool) -> None:
-        """`reduced` decodes large JPEGs at a fraction of their size: quicker, but not quite what `val` sees."""
+        """`reduced` decodes large JPEGs at a smaller scale: quicker, but not quite what `val` sees."""
         self.split, self.side, self.reduced = split, side, reduced
         sizes = [
             scaled_size((width, height), side / max(width, height)) for width, height in split.sizes.tolist()

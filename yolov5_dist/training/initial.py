@@ -102,7 +102,7 @@ def head_rows(old: list[str], new: list[str], anchors_stay: bool) -> dict[int, i
 
 
 def by_field(tensor: Tensor, class_count: int) -> Tensor:
-    return tensor.unflatten(0, (-1, BOX_AND_OBJECTNESS + class_count))
+    return torch.unflatten(tensor, 0, (-1, BOX_AND_OBJECTNESS + class_count))
 
 
 def freeze(network: Network, plan: Plan) -> None:

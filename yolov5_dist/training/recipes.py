@@ -8,11 +8,14 @@ from pathlib import Path
 from yolov5_dist.errors import InputError, suggestion
 from yolov5_dist.settings import parse
 from yolov5_dist.training.hyperparameters import Hyperparameters
+from yolov5_dist.training.schedule import between
 from yolov5_dist.training.settings import TrainSettings
 from yolov5_dist.yaml_files import read_mapping
 
 # From this size on, the published recipe has the steps and the variety that it was tuned for.
 LARGE_DATASET_IMAGES = 20_000
+FIXED_STEM_IMAGES = 2_000
+STEM_LAYERS = 3
 
 
 def written_recipe(name: str) -> Hyperparameters | None:
@@ -49,18 +52,33 @@ def choose_recipe(
 def small_dataset_recipe(
     settings: TrainSettings, images: int, classes: int, batch_size: int, pretrained: bool
 ) -> Hyperparameters:
+    """docs/training.md gives the reasons for these rules."""
     steps = settings.epochs * math.ceil(images / batch_size)
+    # From 0 at 10 epochs to 1 at 100: the more often an image is seen, the more it must vary.
+    repetition = min(max(math.log10(settings.epochs) - 1, 0), 1)
+    keeps_stem = pretrained and not settings.cfg and not settings.freeze and images < FIXED_STEM_IMAGES
     optimizer = settings.optimizer or "Muon"
     return Hyperparameters(
         optimizer=optimizer,
-        lr0=0.01 if optimizer == "SGD" else 0.002,
+        lr0=0.01 if optimizer == "SGD" else adaptive_rate(steps, pretrained),
         momentum=0.9,
+        weight_decay=0.1 if optimizer in ("AdamW", "Muon") else 0.0005,
         nominal_batch=batch_size,
-        warmup_epochs=0.08 * settings.epochs,
+        warmup_epochs=min(0.08 * settings.epochs, 3),
         warmup_steps=0,
         warmup_bias_lr=0.0,
-        cls=max(0.5, 10 / classes),
-        mosaic_off=0.25,
-        ema_steps=max(steps / 20, 1.0) * 20,
+        ema_steps=steps / math.log(2 + steps / 20),
+        box=0.1,
+        obj=2.0,
+        cls=max(1.0, 10 / classes),
+        scale=between(0.25, 0.5, repetition),
+        hsv_s=between(0.4, 0.7, repetition),
+        mosaic_off=between(0.5, 0.15, repetition),
+        fixed_layers=STEM_LAYERS if keeps_stem else 0,
         linear_color=True,
     )
+
+
+def adaptive_rate(steps: int, pretrained: bool) -> float:
+    """These optimisers move a weight by about the rate at every step, so a longer run takes a lower one."""
+    return float((0.002 if pretrained else 0.005) * min(1, 150 / steps) ** 0.3)

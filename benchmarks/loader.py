@@ -1,0 +1,125 @@
+"""Augmented samples a second on one core at size 640, against both peers' training datasets.
+
+python -m benchmarks.loader --peers PYTHON --work DIR --data SET
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from benchmarks.processes import PEER_ENVIRONMENT, hardware, our_json, yolo_copy
+from yolov5_dist.datasets.version import DatasetVersion
+from yolov5_dist.storage import locate
+from yolov5_dist.training.augmentation import Augmenter
+from yolov5_dist.training.hyperparameters import Hyperparameters
+from yolov5_dist.training.image_cache import ImageCache
+from yolov5_dist.training.ranks import Ranks
+
+SECONDS = 1.5
+TIMING = f"""
+import cv2, statistics, time
+cv2.setNumThreads(0)
+def rate():
+    count, started = 0, time.perf_counter()
+    while time.perf_counter() - started < {SECONDS}:
+        dataset[count % len(dataset)]
+        count += 1
+    return count / (time.perf_counter() - started)
+print(statistics.median(rate() for _ in range(3)))
+"""
+PEERS = {
+    "upstream": """
+from yolov5.utils.dataloaders import LoadImagesAndLabels
+dataset = LoadImagesAndLabels({images!r}, img_size=640, augment=True, hyp={hyp!r}, cache_images={cache!r})
+""",
+    "ultralytics": """
+from ultralytics.data import YOLODataset
+data = dict(names=dict(enumerate(map(str, range(80)))), channels=3)
+dataset = YOLODataset({images!r}, imgsz=640, augment=True, cache={cache!r}, data=data)
+""",
+}
+
+
+def peer_rate(peers, name, images, cached):
+    program = PEERS[name].format(
+        images=str(images), hyp=vars(Hyperparameters()), cache="ram" if cached else False
+    )
+    output = subprocess.run(
+        [peers, "-c", program + TIMING],
+        env=os.environ | PEER_ENVIRONMENT,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    return float(output.stdout.split()[-1])
+
+
+def our_rate(split, hyp, cached):
+    images = ImageCache(split, 640, Ranks(device=torch.device("cpu")), 2**33 * cached, reduced=True)
+    augmenter, output = Augmenter(images, hyp), np.empty((640, 640, 3), np.uint8)
+    for index in range(images.kept):
+        images.pixels(index)
+
+    def rate():
+        count, started = 0, time.perf_counter()
+        while time.perf_counter() - started < SECONDS:
+            augmenter.draw(count % len(split), output, np.random.default_rng(count), mosaic=True)
+            count += 1
+        return count / (time.perf_counter() - started)
+
+    return statistics.median(rate() for _ in range(3))
+
+
+def large_photos(copy, folder):
+    """The first images, enlarged to 12 megapixels, with noise to be as hard to decode as photos."""
+    if not folder.exists():
+        noise = np.random.default_rng(0).integers(0, 8, (3000, 4000, 3), np.uint8)
+        for kind in ("images", "labels"):
+            (folder / kind / "train").mkdir(parents=True)
+        for image in sorted((copy / "images/train").iterdir())[:160]:
+            pixels = cv2.add(cv2.resize(cv2.imread(str(image)), (4000, 3000)), noise)
+            cv2.imwrite(
+                str(folder / f"images/train/{image.stem}.jpg"), pixels, [cv2.IMWRITE_JPEG_QUALITY, 90]
+            )
+            shutil.copy(copy / f"labels/train/{image.stem}.txt", folder / "labels/train")
+    return folder
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--peers", required=True, metavar="PYTHON")
+    parser.add_argument("--work", required=True, type=lambda text: Path(text).resolve())
+    parser.add_argument("--data", required=True, type=Path)
+    options = parser.parse_args()
+    print(hardware())
+    copy = yolo_copy(options.data, options.work).parent
+    large = large_photos(copy, options.work / f"{options.data.name}-12mp")
+    cv2.setNumThreads(1)
+    for case, folder, cached in (
+        ("cached", copy, True),
+        ("encoded", copy, False),
+        ("12 megapixels", large, False),
+    ):
+        prepared = our_json("prepare", "--data", folder, "--storage", options.work / "storage")
+        split = DatasetVersion.open(locate(prepared["location"])).split("train")
+        rates = {name: peer_rate(options.peers, name, folder / "images/train", cached) for name in PEERS}
+        rates["ours, auto"] = our_rate(split, Hyperparameters(linear_color=True), cached)
+        rates["ours, scratch-low"] = our_rate(split, Hyperparameters(), cached)
+        best = max(rates[name] for name in PEERS)
+        print(
+            f"{case}: "
+            + "; ".join(f"{name} {rate:.0f} ({rate / best:.1f}×)" for name, rate in rates.items()),
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
