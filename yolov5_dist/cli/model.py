@@ -27,7 +27,7 @@ SETTINGS = ModelJob
 
 
 def execute(job: ModelJob, terminal: Terminal) -> dict[str, Any]:
-    network = named_network(job)
+    network = named_network(job, terminal)
 
     from yolov5_dist.inference.letterbox import round_up
     from yolov5_dist.model.profile import layer_costs, parameter_count
@@ -57,7 +57,7 @@ def execute(job: ModelJob, terminal: Terminal) -> dict[str, Any]:
     return result
 
 
-def named_network(job: ModelJob) -> "Network":
+def named_network(job: ModelJob, terminal: Terminal) -> "Network":
     from yolov5_dist.model.registry import load_blocks
     from yolov5_dist.model.spec import load_spec
 
@@ -68,7 +68,7 @@ def named_network(job: ModelJob) -> "Network":
         from yolov5_dist.model.releases import weights_path
         from yolov5_dist.model.weights import read_weights
 
-        return read_weights(weights_path(job.cfg)).network()
+        return read_weights(weights_path(job.cfg, terminal)).network()
     spec = load_spec(job.cfg)
 
     from yolov5_dist.model.network import Network

@@ -70,5 +70,5 @@ class ExportSettings:
     dynamic: bool = setting(False, help="Leave the batch, height and width open")
     half: bool = setting(False, help="Weights, input and output in float16")
     nms: bool = setting(False, help="Put NMS into the ONNX file: rows of x1, y1, x2, y2, score, class")
-    opset: int = setting(18, help="ONNX operator set", ge=12, le=23)
+    opset: int = setting(18, help="ONNX operator set", ge=17, le=23)
     simplify: bool = setting(True, help="Accepted for old scripts; the graph is always simplified")

@@ -104,6 +104,13 @@ def grouped_classes(pairs: Integers, names: list[str]) -> tuple[Integers, list[s
     return groups, [names[number] for number in shown] + [f"{others:,} other classes"] * bool(others)
 
 
+def count_text(count: int) -> str:
+    """At most four characters, which is what a cell holds."""
+    if count < 1000:
+        return str(count)
+    return f"{count / 1e3:.{int(count < 9950)}f}k" if count < 999_500 else f"{count / 1e6:.0f}M"
+
+
 def confusion_plot(pairs: Integers, class_names: list[str]) -> Figure:
     groups, names = grouped_classes(pairs, class_names)
     counts = confusion.confusion_matrix(pairs, groups, len(names))
@@ -127,7 +134,13 @@ def confusion_plot(pairs: Integers, class_names: list[str]) -> Figure:
     for row, column in np.argwhere(counts).tolist():
         colour = "white" if shares[row, column] > 0.55 else "black"
         axes.text(
-            column, row, str(counts[row, column]), ha="center", va="center", color=colour, size=size - 1
+            column,
+            row,
+            count_text(counts[row, column]),
+            ha="center",
+            va="center",
+            color=colour,
+            size=size - 1,
         )
     middle = (margin + side / 2) / whole
     figure.text(middle, 0.01, "True", ha="center", va="bottom")
