@@ -8,6 +8,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from benchmarks.inference import VOC_TO_COCO
 from tests.commands import run_json
 from tests.inference.media import write_image
 from tests.model.small import eager_weights
@@ -25,15 +26,6 @@ from yolov5_dist.pipeline.val import validate
 from yolov5_dist.pipeline.val_settings import ValJob
 from yolov5_dist.progress import Progress
 from yolov5_dist.storage import locate
-
-VOC_TO_COCO = {
-    "aeroplane": "airplane",
-    "diningtable": "dining table",
-    "motorbike": "motorcycle",
-    "pottedplant": "potted plant",
-    "sofa": "couch",
-    "tvmonitor": "tv",
-}
 
 
 @pytest.fixture(scope="module")
