@@ -68,6 +68,12 @@ def test_class_numbers(make, own, given, classes, name):
     assert (version.classes, boxes_of(version)["images/0.jpg"][0][0]) == (classes, name)
 
 
+def test_names_may_be_a_file(make, tmp_path):
+    for name in ("ant", "bee"):
+        (tmp_path / "mine.txt").write_text(name, encoding="utf-8")
+        assert make(yolo_files(range(3)), names=(str(tmp_path / "mine.txt"),)).classes == [name]
+
+
 def test_a_very_rare_class_is_a_finding(make):
     many = {f"Annotations/{n}.xml": voc(*[("cat", x, 1, 50, 9) for x in range(20)]) for n in (1, 2)}
     assert make(labelled("dgo") | many).findings == {"rare-class": 1}

@@ -121,6 +121,34 @@ def test_dying_at_any_write_leaves_only_whole_versions(tmp_path):
     assert status == 0 and step > 10
 
 
+ON_A_CLUSTER = """
+import os, sys
+os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "disabled"}
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+import ray
+from ray._private.node import Node
+from ray.cluster_utils import Cluster
+from tests.datasets.sources import prepared
+Node.start_api_server = lambda *_, **__: None  # It would ask cloud metadata addresses.
+cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "object_store_memory": 2**27})
+try:
+    for cpus in (1, 2):
+        cluster.add_node(num_cpus=cpus, object_store_memory=2**27)
+    ray.init(address=cluster.address)
+    print(prepared(sys.argv[1], sys.argv[2], distributed=True).version.id)
+finally:
+    ray.shutdown()
+    cluster.shutdown()
+"""
+
+
+@pytest.mark.drill
+def test_three_workers_on_two_nodes_give_the_same_version(source, storage, tmp_path):
+    write(source, voc_files(range(300)))
+    output = subprocess.check_output([sys.executable, "-c", ON_A_CLUSTER, source, storage], timeout=300)
+    assert prepared(source, tmp_path / "threads").version.id in output.decode()
+
+
 @pytest.mark.drill
 def test_a_prepare_killed_on_ray_is_taken_up_by_the_next(source, storage):
     first = prepared(write(source, voc_files(range(10))), storage).version

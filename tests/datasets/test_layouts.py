@@ -1,4 +1,6 @@
+import os
 import re
+import sys
 
 import pytest
 
@@ -28,6 +30,7 @@ YOLO_SPLITS = {f"train/images/{n}.jpg": "train" for n in range(3)} | {"valid/ima
         'train: "C:\\Users\\new\\set\\train\\images"\nval: D:\\set\\val\\images\\',
         "path: /content/gone\ntrain: [train]\nvalidation:\n\t- ./valid/images/\ntest:",
         "path: train\ntrain: images\nval: ../valid/images\ndownload: !!python/object/apply:os.abort []",
+        "train:\xa0train/images\rval: valid/images\r",
         "train: lists/a.txt\nval: /gone/lists/b.txt",
         "",
     ],
@@ -172,6 +175,15 @@ def test_pairing(make):
     assert (version.findings, version.quarantined) == ({"ambiguous-pairing": 2, "missing-image": 1}, 2)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_file_names_that_are_not_unicode(make):
+    name = os.fsdecode("图片".encode("gbk"))
+    version = make(
+        voc_files(range(3), name, name) | {f"{name}/{name}.jpg": b"", f"{name}/{name}.xml": voc(BOX)}
+    )
+    assert (len(boxes_of(version)), version.quarantined) == (3, 1)
+
+
 def test_frames_numbered_alike_keep_their_own_labels(make):
     files = {f"images/clip{n}/0.jpg": photo(n) for n in range(12)}
     version = make(files | {f"xml/clip{n}/0.xml": voc(("cat", n, 1, 30, 30)) for n in range(12)})
@@ -217,8 +229,9 @@ def test_coco_files_name_their_splits(make):
     version = make(files)
     assert all(image.startswith(split) for image, split in splits_of(version).items())
     assert (version.classes, version.splits["val"]) == (["dog", "cat"], {"images": 2, "boxes": 2})
-    with pytest.raises(InputError, match=r"instances_val2017.json as COCO.*cut short"):
-        make({"annotations/instances_val2017.json": coco(["0.jpg"])[:-20]})
+    for damaged in (coco(["0.jpg"])[:-20], ""):
+        with pytest.raises(InputError, match=r"instances_val2017.json as COCO.*cut short"):
+            make({"annotations/instances_val2017.json": damaged})
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,11 @@ def test_group_by(make):
             make(group_by=pattern)
 
 
+def test_a_late_group_by_moves_nothing_and_says_so(make):
+    first, second = make(voc_files(range(10, 50))), make(group_by=r"/(\d)")
+    assert second.id == first.id and second.findings["split-group"] > 0
+
+
 def test_images_that_all_look_alike_are_still_split(make):
     version = make(
         voc_files(range(10)) | {f"JPEGImages/{n}.jpg": photo(0, comment=str(n)) for n in range(10)}

@@ -9,7 +9,7 @@ SETTINGS = PrepareJob
 
 
 def execute(job: PrepareJob, terminal: Terminal) -> dict[str, Any]:
-    from yolov5_dist.datasets.source import quoted
+    from yolov5_dist.datasets.choice import quoted
     from yolov5_dist.pipeline.prepare import prepare
 
     result = prepare(job, terminal)

@@ -85,7 +85,7 @@ def rare_classes(manifest: Manifest) -> list[Finding]:
     totals = manifest.counts[1:].sum(axis=0).tolist()
     limit = min(RARE_BOXES, max(2, RARE_SHARE * sum(totals))) if sum(totals) > 2 * RARE_BOXES else 1
     named = zip(manifest.census.classes.names, totals, strict=True)
-    return [Finding("rare-class", "", f"{name}: {total} boxes") for name, total in named if total < limit]
+    return [Finding("rare-class", "", f"{name} has {total}") for name, total in named if total < limit]
 
 
 def volume_of(census: Census, findings: list[Finding]) -> dict[str, int]:

@@ -119,6 +119,9 @@ class Census:
                 self.draw(np.flatnonzero(self.splits == TRAIN), (VAL,), memory, pattern)
                 self.findings.append(Finding("drawn-val", "", f"{(self.splits == VAL).sum():,} images"))
         self.note_twins()
+        if pattern:
+            kept = np.flatnonzero(self.splits)
+            self.note_apart("split-group", kept, self.group_keys(kept, pattern))
 
     def draw(
         self, places: Integers, holdouts: tuple[int, ...], memory: Memory, pattern: re.Pattern[str] | None
@@ -156,13 +159,16 @@ class Census:
         kept = np.flatnonzero(self.splits)
         for place, first in kept[np.column_stack(repeats(self.contents[kept]))]:
             self.note_pair("duplicate-image", place, first)
-        kept = kept[self.likenesses[kept] != 0]
-        places, firsts = kept[np.array(repeats(self.likenesses[kept]))]
+        self.note_apart("similar-across-splits", kept, self.likenesses[kept])
+
+    def note_apart(self, code: str, kept: Integers, ties: Integers) -> None:
+        """Images that belong together, and lie in different splits."""
+        places, firsts = kept[ties != 0][np.array(repeats(ties[ties != 0]))]
         apart = (self.splits[places] != self.splits[firsts]) & (
             self.contents[places] != self.contents[firsts]
         )
         for place, first in zip(places[apart], firsts[apart], strict=True):
-            self.note_pair("similar-across-splits", place, first)
+            self.note_pair(code, place, first)
 
     def note_pair(self, code: str, place: int, other: int) -> None:
         image, twin = self.samples[place].image, self.samples[other].image

@@ -41,7 +41,7 @@ def is_dataset_yaml(listing: Listing, path: str) -> bool:
     """Judged by the text, so that a dataset yaml with a typo is reported and not passed over."""
     if listing.size(path) > MAX_BYTES or path in listing.broken_links:
         return False
-    text = listing.read(path).replace(b"\0", b"").decode("ascii", "ignore")
+    text = listing.read(path).replace(b"\0", b"").replace(b"\r", b"\n").decode("ascii", "ignore")
     keys = {key.lower() for key in re.findall(r"""(?m)(?:^ {0,4}|[{,] *)["']?(\w+)["']?[ \t]*:""", text)}
     # A model's yaml has `nc` too, and an exported model's metadata has `names`.
     return not keys & {"backbone", "stride"} and bool(
@@ -53,8 +53,8 @@ def load(listing: Listing, path: str) -> dict[str, Any]:
     text = read_text(listing, path)
     if suffix_of(path) == ".data":
         return {key.lower(): value.strip() for key, value in re.findall(r"(?m)^\s*(\w+)\s*=(.*)$", text)}
-    # Windows paths in double quotes are meant as they are typed, and tabs as spaces.
-    text = re.sub(r'"((?:[A-Za-z]:|\.\.?)\\[^"\'\n]*)"', r"'\1'", text).expandtabs(2)
+    # Windows paths in double quotes are meant as they are typed, and tabs and hard spaces as spaces.
+    text = re.sub(r'"((?:[A-Za-z]:|\.\.?)\\[^"\'\n]*)"', r"'\1'", text).expandtabs(2).replace("\xa0", " ")
     try:
         # The base loader makes nothing but text, lists and mappings: a class named `no` stays text.
         document = yaml.load(text, yaml.BaseLoader)

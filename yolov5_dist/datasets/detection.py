@@ -92,9 +92,12 @@ class Detector:
 
     def find(self, kind: Format, *, expected: bool = False) -> Found:
         recognised = [path for path, look in self.looks.items() if look == kind.name]
-        if kind.collect:
-            return self.pair_collections(kind, recognised)
         folders = set(map(folder_of, recognised))
+        if kind.collect:
+            # An empty val.json beside train.json is a failed export, and must not pass for no val.
+            siblings = (path for folder in sorted(folders) for path in self.groups[folder, kind.suffix])
+            empty = [path for path in siblings if not self.listing.size(path) and split_in(name_of(path))]
+            return self.pair_collections(kind, recognised + empty)
         found = Found(kind, [])
         for (folder, suffix), files in self.groups.items():
             if suffix == kind.suffix and (recognised or expected):

@@ -60,6 +60,11 @@ KINDS = {
     "similar-across-splits": Kind(
         NOTED, "Both kept; scores may be too high", "Move look-alikes into one split."
     ),
+    "split-group": Kind(
+        NOTED,
+        "Splits kept; scores may be too high",
+        "Change the source's splits, or draw again in a new storage.",
+    ),
     "drawn-val": Kind(NOTED, "10% of train drawn as val", "Give the source a val split to choose your own."),
     "rare-class": Kind(NOTED, "Class kept", "Label more of it; for a misspelling give --rename."),
     "unnamed-classes": Kind(NOTED, "Classes named by their numbers", "Add a classes.txt, or give --names."),

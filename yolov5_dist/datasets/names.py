@@ -4,11 +4,23 @@ import re
 from collections.abc import Iterable
 
 from yolov5_dist.datasets.description import read_names
-from yolov5_dist.datasets.listing import Listing, folder_of
+from yolov5_dist.datasets.listing import Listing, folder_of, suffix_of
 from yolov5_dist.errors import InputError
+from yolov5_dist.storage import locate
 
 NAMES_FILE = re.compile(r"(?i)(.*/)?(_?classes|class_list|labels|label_list|names)\.txt|.*\.(names|labels)")
 USUAL_NAMES = ("classes.txt", "obj.names", "obj.data")
+
+
+def given_names(names: tuple[str, ...]) -> tuple[str, ...]:
+    """The setting `names`, which may be the path of a names file."""
+    if len(names) != 1 or suffix_of(names[0]) not in (".txt", ".names"):
+        return names
+    file = locate(names[0])
+    listing = Listing(file.parent, file.parent)
+    if not listing.include(file.name) or not (listed := read_names(listing, file.name)):
+        raise InputError(f"The names file {file} is missing or empty. Correct --names.")
+    return tuple(listed)
 
 
 def steps(folder: str, other: str) -> tuple[int, int]:

@@ -16,7 +16,7 @@ class SourceSettings:
         "a folder, a file, or a pattern such as DIR/*.xml",
         is_path=True,
     )
-    names: tuple[str, ...] = setting((), help="The class names in order, in place of the source's own list")
+    names: tuple[str, ...] = setting((), help="The class names in order, or a file that lists them")
     rename: dict[str, str] = setting({}, help="Classes to rename or merge, as OLD=NEW")
     ignore: tuple[str, ...] = setting((), help="Classes whose boxes are dropped")
     group_by: str | None = setting(

@@ -4,6 +4,7 @@ import fnmatch
 import re
 from dataclasses import dataclass
 
+from yolov5_dist.datasets.choice import choose, common_folder, competing
 from yolov5_dist.datasets.description import (
     DESCRIPTION_SUFFIXES,
     YAML_SUFFIXES,
@@ -14,7 +15,6 @@ from yolov5_dist.datasets.description import (
 from yolov5_dist.datasets.detection import Detector, Found
 from yolov5_dist.datasets.findings import Finding
 from yolov5_dist.datasets.formats.base import Format
-from yolov5_dist.datasets.formats.registry import FORMATS
 from yolov5_dist.datasets.formats.yolo import YOLO, YOLO_POSE
 from yolov5_dist.datasets.listing import (
     ARCHIVES,
@@ -22,8 +22,6 @@ from yolov5_dist.datasets.listing import (
     Listing,
     folder_of,
     is_below,
-    name_of,
-    shared_start,
     suffix_of,
 )
 from yolov5_dist.datasets.membership import assign_source_splits, named_members
@@ -33,8 +31,6 @@ from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.errors import InputError
 from yolov5_dist.images import IMAGE_SUFFIXES
 from yolov5_dist.storage import LocalLocation, Location, locate
-
-SUPPORTED = "Labels are read from " + ", ".join(known.name for known in FORMATS)
 
 
 @dataclass
@@ -132,7 +128,7 @@ class Survey:
         for depth in sorted({path.count("/") for path in yamls}):
             level = [p for p in yamls if p.count("/") == depth and is_dataset_yaml(self.listing, p)]
             if len({(folder_of(path), self.listing.read(path)) for path in level}) > 1:
-                raise self.competing([("dataset yaml", path) for path in level])
+                raise competing(self.listing, [("dataset yaml", path) for path in level])
             if level:
                 return read_description(self.listing, level[0])
         return None
@@ -147,51 +143,7 @@ class Survey:
 
     def choose(self, index: ImageIndex, description: Description | None, verdicts: dict[str, str]) -> Found:
         detector = Detector(self.listing, index, self.candidates(), verdicts)
-        finds = [detector.find(YOLO, expected=True)] if description else []
-        if not (finds and finds[0].pairing.samples):
-            finds = [detector.find(kind) for kind in FORMATS]
-        paired = [found for found in finds if found.pairing.samples or found.pairing.ambiguous]
-        if not paired:
-            raise InputError(self.nothing_found(detector, finds))
-        if len(paired) > 1 or paired[0].pairing.competing_sets():
-            raise self.competing([(f.format.name, path) for f in paired for path in self.choices(f, paired)])
-        return paired[0]
-
-    def choices(self, found: Found, everything: list[Found]) -> list[str]:
-        """For each set of a format, what --annotations would select it alone."""
-        paths = found.pairing.competing_sets() or [
-            found.files[0] if len(found.files) == 1 else common_folder(found.files)
-        ]
-        others = [path for other in everything if other is not found for path in other.files] + paths
-        return [
-            f"{path}/*{found.format.suffix}".removeprefix("/" * (not path))
-            if any(is_below(other, path) and other != path for other in others)
-            else path
-            for path in paths
-        ]
-
-    def competing(self, choices: list[tuple[str, str]]) -> InputError:
-        lines = "".join(
-            f"\n  --annotations {quoted(str(self.listing.location(path)))}  ({kind})"
-            for kind, path in choices
-        )
-        return InputError(f"{self.listing.root} holds competing sets of annotations. Choose one:{lines}")
-
-    def nothing_found(self, detector: Detector, finds: list[Found]) -> str:
-        where = self.settings.annotations or self.listing.root
-        for found in finds:
-            if found.pairing.orphans:
-                _, file, named, *_ = found.pairing.orphans[0]
-                return (
-                    f"No {found.format.name} annotation in {where} matches an image in {self.listing.root}; "
-                    f"for one, {file} finds none called {named or name_of(file).rpartition('.')[0]}. "
-                    "Give --data the folder that holds their images."
-                )
-        if detector.passed_over:
-            return f"{detector.passed_over[0]}. {SUPPORTED}: give --annotations the labelled boxes."
-        if unsupported := detector.unsupported():
-            return f"{unsupported}, which is not supported. {SUPPORTED}: export them as one of those."
-        return f"There are no annotations in {where}. {SUPPORTED}; give --annotations if they lie elsewhere."
+        return choose(detector, self.settings.annotations or self.listing.root, described=bool(description))
 
     def samples(
         self, found: Found, index: ImageIndex, members: dict[str, int], findings: list[Finding]
@@ -238,12 +190,3 @@ class Survey:
 
 def exists(location: Location) -> bool:
     return isinstance(location, LocalLocation) and location.path.is_dir()
-
-
-def common_folder(files: list[str]) -> str:
-    return "/".join(shared_start(set(map(folder_of, files))))
-
-
-def quoted(path: str) -> str:
-    """Double quotes work in every shell."""
-    return f'"{path}"' if re.search(r"[^\w/\\:.@+=-]", path) else path

@@ -8,7 +8,9 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from yolov5_dist.datasets.findings import printable
 from yolov5_dist.datasets.listing import OUTPUT_MARKER, Listing
+from yolov5_dist.datasets.names import given_names
 from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.datasets.source import Source, Survey
 from yolov5_dist.datasets.store import READER, SourceStore, find_version
@@ -112,6 +114,7 @@ def check_no_source_settings(source: SourceSettings, version: DatasetVersion) ->
 def prepare_source(
     settings: SourceSettings, storage: Location, progress: Progress, *, distributed: bool, for_training: bool
 ) -> Prepared:
+    settings = replace(settings, names=given_names(settings.names))
     survey, store = Survey(settings, storage), SourceStore.of(settings, storage)
     previous = store.previous()
 
@@ -126,7 +129,7 @@ def prepare_source(
     if previous and (source is None or is_unchanged()):
         return Prepared(replace(previous, changes={"previous": previous.id}), 0)
     assert source
-    progress.say(f"Reading {source.format.name} labels from {source.origin}")
+    progress.say(f"Reading {source.format.name} labels from {printable(source.origin)}")
     fingerprint = fingerprint_of(survey)
     ledger, images_read = read_new_files(survey, source, store, progress, distributed=distributed)
     store.keep_verdicts(verdicts)

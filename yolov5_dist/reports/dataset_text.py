@@ -28,15 +28,15 @@ def lines(version: DatasetVersion, images_read: int) -> Iterator[str]:
     for name, split in version.splits.items():
         if split["images"]:
             yield f"  {name:<6}{split['images']:>9,} images{split['boxes']:>11,} boxes"
-    more = ", …" if len(version.classes) > CLASSES_SHOWN else ""
+    more = ", ..." if len(version.classes) > CLASSES_SHOWN else ""
     yield f"  classes ({len(version.classes)}): {', '.join(version.classes[:CLASSES_SHOWN])}{more}"
     if version.changes:
         yield f"  {changes_text(version)}"
     findings = read_summary(version)["findings"] if version.findings else []
     for code, count in version.findings.items():
         examples = list(dict.fromkeys(f.file or f.detail for f in findings if f.code == code))
-        shown = ", ".join(examples[:EXAMPLES]) + (", …" if len(examples) > EXAMPLES else "")
-        yield f"  {code} ×{count:,}: {KINDS[code].action}. {shown}".rstrip()
+        shown = ", ".join(examples[:EXAMPLES]) + (", ..." if len(examples) > EXAMPLES else "")
+        yield f"  {code} ({count:,}): {KINDS[code].action}. {shown}".rstrip()
 
 
 def changes_text(version: DatasetVersion) -> str:

@@ -13,7 +13,7 @@ from yolov5_dist.datasets.text import to_text
 
 
 def recognises(start: str) -> bool:
-    return start.lstrip().startswith("{") and bool(
+    return not start.lstrip().startswith("[") and bool(
         re.search(r'"(images|annotations|categories|licenses)"\s*:\s*\[|"info"\s*:', start)
     )
 

@@ -18,6 +18,7 @@ UNSUPPORTED = {
     "Datumaro JSON": (".json", r'"dm_format_version"|"items"\s*:'),
     "COCO detections or captions": (".json", r'"image_id"\s*:'),
     "KITTI text": (".txt", r"(?m)^[A-Za-z_]+( -?[\d.]+){14}"),
+    "YOLO text with names in place of class numbers": (".txt", r"(?m)^[A-Za-z_]+( [\d.]+){4}"),
     "Keras YOLO text": (".txt", r"(?im)\.(jpe?g|png) \d+,\d+,\d+,\d+"),
     "CSV": (".csv", r"(?i)x_?min|bbox|\.(jpe?g|png)\b"),
     "TFRecord": (".tfrecord", ""),
