@@ -21,6 +21,8 @@ class Publisher(Observer):
         self.plan, self.log, self.progress = plan, log, progress
         self.history: list[Row] = []
         self.filed = 0
+        results = plan.folder.root / "results.csv"
+        self.earlier_epochs = results.read_bytes().count(b"\n") - 1 if results.is_file() else 0
         self.news, self.closing = threading.Event(), threading.Event()
         self.delayed: set[str] = set()
 
@@ -31,8 +33,7 @@ class Publisher(Observer):
         self.progress.advance(label, done, total, note)
 
     def epochs_saved(self, history: list[Row]) -> None:
-        # A resumed run's earlier epochs were shown when they happened.
-        for row in history[len(self.history) or -1 :]:
+        for row in history[len(self.history) or self.earlier_epochs :]:
             self.progress.say(epoch_line(row, self.plan.settings.epochs))
         self.history = history
         self.news.set()

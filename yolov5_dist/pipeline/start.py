@@ -49,7 +49,7 @@ def find_start(
     except NoSuchVersionError as error:
         if not fallback:
             raise NoSuchVersionError(f"{error} For a first `run`, also give --initial-weights.") from None
-        progress.say(f"{reference} does not exist yet, so training starts from {fallback}.")
+        progress.say(f"{reference} does not exist yet, so training starts from {locate(fallback).name}.")
         return find_start(fallback, None, storage, progress)
     path = registry.weights_path(version)
     return Start(path, str(version), read_trained_on(locate(path.parent)))

@@ -79,5 +79,7 @@ def outcome(job: str, ending: Ending, lines: list[str]) -> dict[str, Any]:
     if ending.status == "STOPPED":
         raise UnavailableError(f"Job {job} was stopped. Submit it again to resume.")
     errors = [line.removeprefix(ERROR_START) for line in lines if line.startswith(ERROR_START)]
-    message = errors[-1] if errors else f"Job {job} failed: {ending.message.splitlines()[0]}"
+    message = (
+        errors[-1] if errors else f"Job {job} failed: {ending.message.partition(', last available logs')[0]}"
+    )
     raise (InputError if ending.exit_status == 2 else UnavailableError)(message)

@@ -85,6 +85,7 @@ def new_folder(job: TrainJob) -> Iterator[tuple[RunFolder, Lease]]:
 def clear_run(folder: RunFolder) -> None:
     """What a new run would take for its own. Weights stay until it replaces them."""
     folder.result.delete()
+    (folder.root / "results.csv").delete()
     for part in (folder.resumable, folder.root / "tensorboard"):
         for entry in list(part.walk()):
             (part / entry.path).delete()
