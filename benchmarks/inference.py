@@ -136,7 +136,7 @@ def compare(task: str, arguments: argparse.Namespace, root: Path, truth: dict[st
         flags += ["--nosave"] if command == "detect" else []
     ours, theirs = root.parent / "ours", root.parent / "theirs"
     own_flags = ["--project", ours, "--storage", root.parent / task]
-    own_flags += ["--task", "all"] * (command == "val") + ["--half", "false"] * arguments.float32
+    own_flags += ["--task", "all"] * (command == "val") + ["--half"] * arguments.half
     our_time = seconds([sys.executable, "-m", "yolov5_dist", command, *flags, *own_flags], root)
     their_time = seconds([arguments.peers, "-m", f"yolov5.{command}", *flags, "--project", theirs], root)
     if scored:
@@ -154,7 +154,7 @@ def main() -> None:
     parser.add_argument("--labels", required=True, type=Path, help="COCO JSON for the images")
     parser.add_argument("--views", type=int, default=1, help="Views of each image")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--float32", action="store_true", help="Keep our side from using 16-bit numbers")
+    parser.add_argument("--half", action="store_true", help="Let our side use 16-bit numbers")
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -28,6 +28,6 @@ ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 1000
 
 FROM base AS cpu
-RUN pip install --index-url https://download.pytorch.org/whl/cpu 'torch==2.14.*' 'torchvision==0.29.*'
+RUN pip install --index-url https://download.pytorch.org/whl/cpu 'torch==2.14.*'
 RUN pip install '/opt/yolov5-dist[onnx]' psycopg2-binary
 USER 1000

@@ -26,7 +26,7 @@ def test_boxes_match_the_reference(shared):
         assert found.boxes == pytest.approx(np.reshape([row["box"] for row in expected], (-1, 4)), abs=1)
 
 
-@pytest.mark.parametrize("half", [None, False])
+@pytest.mark.parametrize("half", [True, False])
 def test_a_result_does_not_depend_on_batch_mates(shared, half):
     images = sorted((shared / "data/voc100/images").iterdir())[:12]
     detector = Detector.load(shared / "weights/yolov5n.pt", device="cpu", imgsz=320, half=half)

@@ -10,10 +10,14 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import yolov5_dist
 from yolov5_dist.errors import InputError, UnavailableError, redacted
 
 CONTACT_SECONDS = 10
+TALKATIVE_MODULES = (
+    "ray.dashboard.modules.dashboard_sdk",
+    "ray.dashboard.modules.job.sdk",
+    "ray._private.runtime_env.packaging",
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,8 @@ class Jobs:
         from ray.job_submission import JobSubmissionClient
 
         self.address = redacted(address)
-        logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
-        logging.getLogger("ray._private.runtime_env.packaging").setLevel(logging.WARNING)
+        for name in TALKATIVE_MODULES:
+            logging.getLogger(name).setLevel(logging.WARNING)
         try:
             # The client has no timeout of its own.
             requests.head(address, timeout=CONTACT_SECONDS)
@@ -67,7 +71,7 @@ class Jobs:
         """Ships `folder`, in which the command runs, and this package."""
         runtime: dict[str, Any] = {
             "working_dir": str(folder),
-            "py_modules": [str(Path(yolov5_dist.__file__).parent)],
+            "py_modules": [str(Path(__file__).parents[1])],
             "excludes": ["__pycache__"],
             "env_vars": dict(environment),
         }

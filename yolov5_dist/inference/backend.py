@@ -37,9 +37,7 @@ class Backend(Protocol):
 class TorchBackend:
     canvas: Size | None = None
 
-    def __init__(
-        self, network: Network, imgsz: int, device: torch.device, half: bool | None, augment: bool
-    ) -> None:
+    def __init__(self, network: Network, imgsz: int, device: torch.device, half: bool, augment: bool) -> None:
         if network.spec.input_channels != 3:
             raise InputError(f"{network.spec.origin} has ch: {network.spec.input_channels}; images need 3.")
         self.imgsz, self.size_multiple = round_up(imgsz, network.size_multiple), network.size_multiple
@@ -75,8 +73,8 @@ class TorchBackend:
         return [rows.cpu().numpy() for rows in self.network.head.decode_likely(raw, threshold)]
 
 
-def number_format(device: torch.device, half: bool | None) -> torch.dtype:
-    if half is False:
+def number_format(device: torch.device, half: bool) -> torch.dtype:
+    """float32 is the default because it gives the same boxes on every machine."""
+    if not half:
         return torch.float32
-    forced = torch.bfloat16 if device.type == "cpu" else torch.float16
-    return autocast_dtype(device) or (forced if half else torch.float32)
+    return autocast_dtype(device) or (torch.bfloat16 if device.type == "cpu" else torch.float16)

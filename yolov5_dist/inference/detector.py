@@ -48,7 +48,7 @@ NOTHING = Detections(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.z
 class Detector:
     """Letterboxing, the network and NMS. An image's result does not depend on the others in a call.
 
-    half: use 16-bit numbers; by default, where the hardware is faster with them.
+    half: use 16-bit numbers, which is faster on some hardware, but changes results a little.
     augment: test-time augmentation, at about twice the cost.
     square: pad to imgsz × imgsz, as a static export must, not just to the next multiple of the stride.
     batch_size: by default it suits the device and the image size.
@@ -61,7 +61,7 @@ class Detector:
         imgsz: int,
         device: str | torch.device | None = None,
         *,
-        half: bool | None = None,
+        half: bool = False,
         augment: bool = False,
         square: bool = False,
         batch_size: int | None = None,
@@ -82,7 +82,7 @@ class Detector:
         *,
         device: str | torch.device | None = None,
         imgsz: int | None = None,
-        half: bool | None = None,
+        half: bool = False,
         augment: bool = False,
         square: bool = False,
         batch_size: int | None = None,

@@ -14,9 +14,7 @@ class BlockSettings:
 @dataclass(frozen=True, kw_only=True)
 class DeviceSettings:
     device: str | None = setting(None, help="cpu, mps or a GPU's number; by default the first GPU, else cpu")
-    half: bool | None = setting(
-        None, help="Use 16-bit numbers; by default where they are faster, and 'false' gives float32"
-    )
+    half: bool = setting(False, help="Use 16-bit numbers: faster where the hardware has them, and less exact")
 
 
 @dataclass(frozen=True, kw_only=True)

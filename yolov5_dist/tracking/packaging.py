@@ -13,8 +13,6 @@ from unittest import mock
 import cv2
 import numpy as np
 
-import yolov5_dist
-
 CARRIED = (
     "__init__.py",
     "boxes.py",
@@ -111,7 +109,7 @@ def example_image() -> bytes:
 
 
 def copy_code(destination: Path) -> Path:
-    package = Path(yolov5_dist.__file__).parent
+    package = Path(__file__).parents[1]
     destination.mkdir()
     for name in CARRIED:
         if (package / name).is_dir():

@@ -46,6 +46,7 @@ class Hyperparameters:
     ema_steps: float = setting(
         2000.0, help="Steps over which the average's memory grows to its full length", gt=0
     )
+    bn_momentum: float = setting(0.03, help="Share of each batch in BatchNorm's statistics", gt=0, le=1)
     mosaic_off: float = setting(0.0, help="Share of the run, at its end, without mosaics", ge=0, le=1)
     start_size: float = setting(1.0, help="Image size at the start, as a share of the final one", gt=0, le=1)
     fixed_layers: int = setting(0, help="Leading layers that keep their weights and their statistics", ge=0)

@@ -87,7 +87,9 @@ def train_epoch(
 
 
 def validate(parts: Parts, observer: Observer) -> Row:
-    image_scores, losses = parts.validator(parts.learner.average.network, observer)
+    image_scores, losses = parts.validator(
+        parts.learner.average.network, observer, half=bool(parts.learner.dtype)
+    )
     scores = summarise(image_scores, parts.validator.names)
     return {
         "metrics/precision": scores.precision,

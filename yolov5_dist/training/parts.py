@@ -75,7 +75,7 @@ def assemble(plan: Plan, data: TrainingData, ranks: Ranks, progress: Progress) -
         schedule=schedule,
         batches=Batches(sampler, Augmenter(train_images, plan.hyp), assigner, ranks),
         learner=learner,
-        validator=Validator(val_images, data.names, assigner, loss, ranks, settings.float32),
+        validator=Validator(val_images, data.names, assigner, loss, ranks),
         lineage=lineage,
     )
 
@@ -88,6 +88,9 @@ def configure_libraries(plan: Plan, ranks: Ranks) -> None:
 
 
 def place(network: Network, plan: Plan, ranks: Ranks) -> None:
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = plan.hyp.bn_momentum
     if plan.settings.sync_bn and ranks.count > 1:
         share_batch_norm(network, ranks.device)
     network.to(ranks.device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -68,6 +68,7 @@ def small_dataset_recipe(
         warmup_steps=0,
         warmup_bias_lr=0.0,
         ema_steps=steps / math.log(2 + steps / 20),
+        bn_momentum=min(max(20 / steps, 0.03), 0.2),
         box=0.1,
         obj=2.0,
         cls=max(1.0, 10 / classes),

@@ -25,9 +25,10 @@ class Validator:
     assigner: Assigner
     loss: DetectionLoss
     ranks: Ranks
-    float32: bool
 
-    def __call__(self, network: Network, progress: Progress) -> tuple[list[ImageScore], list[float]]:
+    def __call__(
+        self, network: Network, progress: Progress, *, half: bool = False
+    ) -> tuple[list[ImageScore], list[float]]:
         """Every image's score in the split's order, and the three loss terms. All ranks get both."""
         ranks, count = self.ranks, len(self.images)
         losses = torch.zeros(3, device=ranks.device)
@@ -36,9 +37,7 @@ class Validator:
             targets = self.assigner(labels, shape).to(ranks.device)
             losses.add_(self.loss(raw, targets, targets.counts, len(labels)), alpha=len(labels) / count)
 
-        detector = Detector(
-            network, self.names, self.images.side, ranks.device, half=False if self.float32 else None
-        )
+        detector = Detector(network, self.names, self.images.side, ranks.device, half=half)
         mine = range(count * ranks.rank // ranks.count, count * (ranks.rank + 1) // ranks.count)
         scores = score_images(
             detector,
