@@ -97,7 +97,9 @@ def assert_as_detect(row, consumer):
     boxes = np.array(row["boxes"]) / 128
     assert row["error"] is None and len(boxes) == len(consumer.detected) > 0
     found = np.column_stack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2], row["scores"]])
-    assert found == pytest.approx(consumer.detected[:, 1:], abs=0.5 / 128)
+    # `detect` rounds its boxes to whole pixels.
+    assert found[:, :4] == pytest.approx(consumer.detected[:, 1:5], abs=1 / 128)
+    assert found[:, 4] == pytest.approx(consumer.detected[:, 5], abs=1e-5)
 
 
 def test_the_python_example_gives_the_boxes_of_detect(consumer):

@@ -7,6 +7,7 @@ One that takes settings from more than its flags also has `build_settings(values
 
 import functools
 import importlib
+import io
 import json
 import os
 import sys
@@ -35,6 +36,9 @@ COMMANDS = {
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name that the terminal's encoding lacks must not end a run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(exit_status(sys.argv[1:]))
 
 

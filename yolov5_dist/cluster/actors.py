@@ -1,15 +1,12 @@
 """Mapping work on a Ray Data pool of actors, for a function that is costly to set up."""
 
-import pickle
 import warnings
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from yolov5_dist.cluster.data import WORKER_RETRIES, quieten, run_batch
+from yolov5_dist.cluster.data import WORKER_RETRIES, as_dataset, results_of, run_batch
 from yolov5_dist.cluster.resources import Layout
 from yolov5_dist.environment import KEEP_FREED_MEMORY
-from yolov5_dist.errors import InputError, UnavailableError
 
 Work = TypeVar("Work")
 Result = TypeVar("Result")
@@ -53,29 +50,3 @@ def map_on_actors(
             max_task_retries=WORKER_RETRIES,
         )
     return results_of(mapped)
-
-
-def as_dataset(blocks: Iterable[Any]) -> Any:
-    import pyarrow as pa
-    import ray.data
-
-    quieten(ray.data.DataContext.get_current())
-    return ray.data.from_arrow(
-        [pa.table({"item": [zlib.compress(pickle.dumps(block), 1)]}) for block in blocks]
-    )
-
-
-def results_of(mapped: Any) -> Iterator[Any]:
-    from ray.exceptions import OutOfMemoryError, RayActorError, WorkerCrashedError
-
-    try:
-        for batch in mapped.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-            for result in map(pickle.loads, batch["result"].to_pylist()):
-                if isinstance(result, InputError | UnavailableError):
-                    raise result
-                yield result
-    except (WorkerCrashedError, OutOfMemoryError, RayActorError) as error:
-        raise UnavailableError(
-            f"A Ray worker died {WORKER_RETRIES + 1} times ({type(error).__name__}). Check the nodes' "
-            "memory and run the command again; finished blocks are kept."
-        ) from None

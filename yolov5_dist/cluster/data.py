@@ -32,30 +32,40 @@ def check_visible(files: dict[str, Location]) -> None:
 
 def map_blocks(function: Callable[[Work], Result], blocks: Iterable[Work]) -> Iterator[Result]:
     """Results come as they finish. Keep both small: `function` should read and write the storage itself."""
-    items = [zlib.compress(pickle.dumps(block), 1) for block in blocks]
     with connected():
-        import pyarrow as pa
-        import ray.data
-
-        quieten(ray.data.DataContext.get_current())
-        dataset: Any = ray.data.from_arrow([pa.table({"item": [item]}) for item in items])
-        del items
+        dataset = as_dataset(blocks)
         # `max_retries` is deprecated, but has no successor yet.
         with warnings.catch_warnings(action="ignore"):
             mapped = dataset.map_batches(
                 run_batch, fn_args=[function], batch_format="pyarrow", max_retries=WORKER_RETRIES
             )
-        try:
-            for batch in mapped.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-                for result in map(pickle.loads, batch["result"].to_pylist()):
-                    if isinstance(result, InputError | UnavailableError):
-                        raise result
-                    yield result
-        except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError) as error:
-            raise UnavailableError(
-                f"A Ray worker died {WORKER_RETRIES + 1} times ({type(error).__name__}). Check the nodes' "
-                "memory and run the command again; finished blocks are kept."
-            ) from None
+        yield from results_of(mapped)
+
+
+def as_dataset(blocks: Iterable[Any]) -> Any:
+    import pyarrow as pa
+    import ray.data
+
+    quieten(ray.data.DataContext.get_current())
+    return ray.data.from_arrow(
+        [pa.table({"item": [zlib.compress(pickle.dumps(block), 1)]}) for block in blocks]
+    )
+
+
+def results_of(mapped: Any) -> Iterator[Any]:
+    from ray.exceptions import OutOfMemoryError, RayActorError, WorkerCrashedError
+
+    try:
+        for batch in mapped.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            for result in map(pickle.loads, batch["result"].to_pylist()):
+                if isinstance(result, InputError | UnavailableError):
+                    raise result
+                yield result
+    except (WorkerCrashedError, OutOfMemoryError, RayActorError) as error:
+        raise UnavailableError(
+            f"A Ray worker died {WORKER_RETRIES + 1} times ({type(error).__name__}). Check the nodes' "
+            "memory and run the command again; finished blocks are kept."
+        ) from None
 
 
 def run_batch(batch: Any, function: Callable[[Any], Any]) -> Any:

@@ -22,7 +22,8 @@ from yolov5_dist.datasets.manifest import Manifest
 from yolov5_dist.datasets.memory import Memory
 from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.datasets.version import DatasetVersion
-from yolov5_dist.storage import in_parallel, locate
+from yolov5_dist.storage import locate
+from yolov5_dist.threads import in_parallel
 
 RARE_BOXES, RARE_SHARE = 10, 0.01
 

@@ -18,7 +18,8 @@ from yolov5_dist.datasets.inspection import Inspection, refused
 from yolov5_dist.datasets.inspector import BATCH_BYTES, Inspector, inspector
 from yolov5_dist.datasets.listing import read_file, resolve
 from yolov5_dist.errors import UnavailableError
-from yolov5_dist.storage import Location, in_parallel
+from yolov5_dist.storage import Location
+from yolov5_dist.threads import in_parallel
 
 LARGE_FILE_BYTES = 64 * 2**20
 MAX_FILE_BYTES = 2**30

@@ -12,7 +12,7 @@ from yolov5_dist.datasets.formats.registry import FORMATS, UNSUPPORTED, unsuppor
 from yolov5_dist.datasets.listing import Listing, folder_of, name_of, suffix_of
 from yolov5_dist.datasets.pairing import ImageIndex, Pairing, Sample
 from yolov5_dist.errors import InputError
-from yolov5_dist.storage import in_parallel
+from yolov5_dist.threads import in_parallel
 
 SUFFIXES = {known.suffix for known in FORMATS} | {suffix for suffix, _ in UNSUPPORTED.values()}
 NOT_LABELS = re.compile(

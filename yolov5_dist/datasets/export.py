@@ -14,7 +14,8 @@ from yolov5_dist.datasets.split import Split
 from yolov5_dist.datasets.version import SPLITS, DatasetVersion
 from yolov5_dist.errors import InputError
 from yolov5_dist.progress import SILENT, Progress
-from yolov5_dist.storage import LocalLocation, Location, in_parallel
+from yolov5_dist.storage import LocalLocation, Location
+from yolov5_dist.threads import in_parallel
 
 EXPORT_MARK = b"yolo export\n"
 

@@ -18,7 +18,7 @@ from yolov5_dist.datasets.listing import Listing, digest64
 from yolov5_dist.datasets.source import Source
 from yolov5_dist.datasets.store import READER, SourceStore
 from yolov5_dist.errors import UnavailableError
-from yolov5_dist.storage import in_parallel
+from yolov5_dist.threads import in_parallel
 
 BLOCK_SAMPLES = 512
 BLOCK_BYTES = 64 * 2**20

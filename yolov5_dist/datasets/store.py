@@ -18,7 +18,8 @@ from yolov5_dist.datasets.listing import OUTPUT_MARKER
 from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.datasets.version import INDEX, DatasetVersion
 from yolov5_dist.errors import InputError
-from yolov5_dist.storage import Location, in_parallel, locate
+from yolov5_dist.storage import Location, locate
+from yolov5_dist.threads import in_parallel
 
 READER = 1  # Raise this when the same file would be read differently, so that it is read again.
 ID_LENGTH = 16

@@ -14,7 +14,8 @@ from yolov5_dist.boxes import Labels
 from yolov5_dist.datasets.histogram import BoxHistogram
 from yolov5_dist.datasets.split import Split
 from yolov5_dist.errors import InputError, UnavailableError
-from yolov5_dist.storage import Location, S3Location, cache_folder, in_parallel
+from yolov5_dist.storage import Location, S3Location, cache_folder
+from yolov5_dist.threads import in_parallel
 
 if TYPE_CHECKING:
     import pyarrow as pa

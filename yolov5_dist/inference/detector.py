@@ -18,10 +18,10 @@ from yolov5_dist.images import Pixels, UnreadableImageError, decode
 from yolov5_dist.inference.backend import Backend, TorchBackend
 from yolov5_dist.inference.letterbox import Letterbox, Size
 from yolov5_dist.inference.nms import Selection, checked_selection, select
-from yolov5_dist.inference.overlap import mapped_ahead
 from yolov5_dist.model.network import Network
 from yolov5_dist.model.precision import choose_device
 from yolov5_dist.model.weights import read_weights
+from yolov5_dist.threads import mapped_ahead
 
 Image = str | os.PathLike[str] | bytes | bytearray | memoryview | Pixels
 Item = TypeVar("Item")

@@ -10,7 +10,6 @@ from yolov5_dist.images import Pixels
 from yolov5_dist.inference.backend import TorchBackend
 from yolov5_dist.inference.detector import Detector, Frame
 from yolov5_dist.inference.media import Medium, find_media
-from yolov5_dist.inference.overlap import mapped_ahead
 from yolov5_dist.inference.video import Shot, VideoReader, newest_frames
 from yolov5_dist.pipeline.detect_files import DetectionFiles
 from yolov5_dist.pipeline.detect_settings import DetectJob
@@ -20,6 +19,7 @@ from yolov5_dist.progress import SILENT, Progress
 from yolov5_dist.reports.drawing import encode_picture
 from yolov5_dist.reports.drawing_text import NO_FONT_REMEDY, font_for
 from yolov5_dist.reports.feature_maps import feature_maps
+from yolov5_dist.threads import mapped_ahead
 
 WRITE_BEHIND = 4
 

@@ -11,7 +11,8 @@ from yolov5_dist.boxes import Detections
 from yolov5_dist.errors import InputError
 from yolov5_dist.images import decode
 from yolov5_dist.pipeline.travelling import TravellingModel
-from yolov5_dist.storage import Location, in_parallel
+from yolov5_dist.storage import Location
+from yolov5_dist.threads import in_parallel
 
 SCHEMA = pyarrow.schema(
     {

@@ -20,7 +20,8 @@ from yolov5_dist.model.settings import ModelSettings
 from yolov5_dist.pipeline.prepare_settings import PrepareJob
 from yolov5_dist.progress import SILENT, Progress
 from yolov5_dist.reports.dataset_text import describe
-from yolov5_dist.storage import Location, in_parallel, locate
+from yolov5_dist.storage import Location, locate
+from yolov5_dist.threads import in_parallel
 
 if TYPE_CHECKING:
     from yolov5_dist.datasets.blocks import BlockResult

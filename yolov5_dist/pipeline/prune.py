@@ -11,7 +11,8 @@ from yolov5_dist.errors import InputError
 from yolov5_dist.pipeline.lease import try_lease
 from yolov5_dist.pipeline.planning import stored_plan
 from yolov5_dist.pipeline.registry_settings import PruneJob
-from yolov5_dist.storage import Location, in_parallel, locate
+from yolov5_dist.storage import Location, locate
+from yolov5_dist.threads import in_parallel
 from yolov5_dist.tracking.registry import NoSuchVersionError, aliased_versions, existing_server
 from yolov5_dist.training.plan import Plan, RunFolder
 

@@ -18,7 +18,6 @@ from yolov5_dist.evaluation.matching import ImageScore
 from yolov5_dist.evaluation.metrics import summarise
 from yolov5_dist.evaluation.scoring import matched_classes, most_boxes, score_images
 from yolov5_dist.inference.media import file_name
-from yolov5_dist.inference.overlap import mapped_ahead
 from yolov5_dist.inference.results import label_rows
 from yolov5_dist.pipeline.loading import open_detector
 from yolov5_dist.pipeline.outputs import output_folder
@@ -27,6 +26,7 @@ from yolov5_dist.pipeline.val_settings import ValJob
 from yolov5_dist.progress import SILENT, Progress
 from yolov5_dist.settings import narrow
 from yolov5_dist.storage import locate
+from yolov5_dist.threads import mapped_ahead
 
 ONE_CLASS = "object"
 LISTED_NAMES = 8

@@ -12,7 +12,8 @@ from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.model.settings import ModelSettings
 from yolov5_dist.model.spec import load_spec
 from yolov5_dist.reports.dataset_text import changes_text, read_summary
-from yolov5_dist.storage import Location, in_parallel
+from yolov5_dist.storage import Location
+from yolov5_dist.threads import in_parallel
 
 if TYPE_CHECKING:
     import jinja2

@@ -7,10 +7,10 @@ from pathlib import Path
 from yolov5_dist.errors import InputError
 from yolov5_dist.storage.cache import cache_folder
 from yolov5_dist.storage.local import LocalLocation
-from yolov5_dist.storage.location import Entry, Location, in_parallel
+from yolov5_dist.storage.location import Entry, Location
 from yolov5_dist.storage.s3 import S3Location
 
-__all__ = ["Entry", "LocalLocation", "Location", "S3Location", "cache_folder", "in_parallel", "locate"]
+__all__ = ["Entry", "LocalLocation", "Location", "S3Location", "cache_folder", "locate"]
 
 
 def locate(address: str | os.PathLike[str]) -> Location:

@@ -1,13 +1,10 @@
 """What every kind of storage can do."""
 
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self, TypeVar
 
-Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BROKEN_LINK = "broken link"  # the stamp of a link that leads nowhere
@@ -74,21 +71,3 @@ class Location(ABC):
     @abstractmethod
     def local_copy(self) -> Path:
         """The file itself if it is local, else a copy in this machine's cache."""
-
-
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-    """`map` on threads. It runs only a little ahead of its consumer, so memory stays bounded."""
-    if threads == 1:
-        yield from map(function, items)
-        return
-    pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[Result]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) >= 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)

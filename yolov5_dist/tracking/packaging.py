@@ -20,6 +20,7 @@ CARRIED = (
     "images.py",
     "progress.py",
     "settings.py",
+    "threads.py",
     "inference",
     "model",
 )
