@@ -8,7 +8,7 @@ model_name: coco-s
 cfg: yolov5s
 hyp: scratch-low
 epochs: 300
-batch_size: 128  # over all ranks, so losing a node changes the speed and not the result
+batch_size: 128  # over all ranks, however many are left
 device: cuda
 ranks: 4:8       # starts once 4 GPUs are free, and takes up to 8
 onnx: true

@@ -7,7 +7,7 @@ import sys
 import psutil
 import pytest
 
-from tests.commands import epochs_done, run_command, run_json, started
+from tests.commands import column, epochs_done, run_command, run_json, started
 from tests.servers import free_port, wait_until
 
 
@@ -77,10 +77,13 @@ def test_the_loop_imports_neither_ray_nor_mlflow_nor_pydantic():
 
 
 def test_ctrl_c_leaves_no_process_and_a_run_that_resumes(tmp_path, shapes, tiny_model):
-    flags = ["--storage", tmp_path, "--ranks", 2]
+    theirs = tmp_path / "train/exp/results.csv"
+    theirs.parent.mkdir(parents=True)
+    theirs.write_text("an upstream run", encoding="utf-8")
+    flags = ["--storage", tmp_path]
     training = ["--data", shapes, "--cfg", tiny_model, "--imgsz", 64, "--epochs", 30, "--noplots"]
-    with started("train", *flags, *training) as job:
-        wait_until(lambda: epochs_done(tmp_path / "train/exp") or job.poll() is not None)
+    with started("train", *flags, "--ranks", 2, *training) as job:
+        wait_until(lambda: epochs_done(tmp_path / "train/exp2") or job.poll() is not None)
         children = job.children(recursive=True)
         for process in (job, *children):
             process.send_signal(signal.SIGINT)
@@ -91,7 +94,8 @@ def test_ctrl_c_leaves_no_process_and_a_run_that_resumes(tmp_path, shapes, tiny_
         ]
 
     assert "cannot change that" in refusal(tmp_path, "train", *flags, "--resume", "--epochs", 99)
-    assert epochs_done(run_json("train", *flags, "--resume")["run_dir"]) == 30
+    assert column(run_json("train", *flags, "--resume"), "speed/ranks") == [2] * 30
+    assert theirs.read_text(encoding="utf-8") == "an upstream run"
 
 
 def test_doctor_gives_a_remedy_for_what_fails(tmp_path, shapes):
@@ -99,3 +103,11 @@ def test_doctor_gives_a_remedy_for_what_fails(tmp_path, shapes):
     (failed,) = [line for line in finished.stdout.splitlines() if "FAILED" in line]
     assert finished.returncode == 2 and "Check --data" in failed
     assert "training would use 1 " in finished.stdout
+
+
+def test_a_switch_before_the_workflow_does_not_swallow_it(tmp_path, shapes):
+    result = run_json(
+        "run", "--dry-run", "workflows/demo.yaml", "--data", shapes, "--storage", tmp_path / "runs"
+    )
+    assert (result["action"], result["model_name"]) == ("train", "demo")
+    assert not (tmp_path / "runs").exists()

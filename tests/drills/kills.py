@@ -48,9 +48,9 @@ def drill(folder, kills, ranks=2, seed=0):
     chance, run_dir = random.Random(seed), folder / "runs/train/killed"
     draw_dataset(folder / "data")
     (folder / "tiny.yaml").write_text(TINY_MODEL, encoding="utf-8")
-    place = ["--storage", folder / "runs", "--ranks", ranks]
+    place = ["--storage", folder / "runs"]
     training = ["train", *place, "--data", folder / "data", "--cfg", folder / "tiny.yaml", "--imgsz", 128]
-    training += ["--epochs", 6 + 12 * kills, "--checkpoint-minutes", 0.001, "--noplots"]
+    training += ["--epochs", 6 + 12 * kills, "--checkpoint-minutes", 0.001, "--noplots", "--ranks", ranks]
     expected = run_json(*training, "--name", "whole")
 
     with ExitStack() as jobs:

@@ -9,10 +9,16 @@ import pytest
 import yolov5_dist
 from tests.commands import run_json
 from yolov5_dist.cluster.connection import session
+from yolov5_dist.datasets.demo import draw_dataset
+from yolov5_dist.datasets.settings import SourceSettings
+from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.errors import InputError
+from yolov5_dist.images import decode
 from yolov5_dist.pipeline.champion import crown, promote, rollback
 from yolov5_dist.pipeline.lease import try_lease
-from yolov5_dist.pipeline.registry_settings import PromoteJob, RollbackJob
+from yolov5_dist.pipeline.prepare import prepare_dataset
+from yolov5_dist.pipeline.prune import prune
+from yolov5_dist.pipeline.registry_settings import PromoteJob, PruneJob, RollbackJob
 from yolov5_dist.storage import locate
 from yolov5_dist.tracking.registry import Registry
 from yolov5_dist.tracking.server import connect
@@ -46,9 +52,10 @@ def story(demo, tmp_path_factory):
         results = {"first": yolov5_dist.run(cfg="yolov5n", min_map50=0, **common)}
         with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(Registry, "crown", crash)
-            yolov5_dist.run(**strong)
+            yolov5_dist.run(job_id="night", **strong)
         results["dry"] = yolov5_dist.run(dry_run=True, **strong)
-        results["strong"] = yolov5_dist.run(**strong)
+        results["pins"] = list(storage.glob("models/shapes/jobs/*"))
+        results["strong"] = yolov5_dist.run(job_id="night", **strong)
         results["weak"] = yolov5_dist.run(cfg="yolov5n", min_map50=0, seed=1, **common)
     return results | {
         "storage": storage,
@@ -120,3 +127,33 @@ def test_rollbacks_walk_back_through_the_champions(story):
         crown(registry, version, registry.aliased(), "gate")
     job = RollbackJob(storage=str(story["storage"]), model_name="other")
     assert [rollback(job)["model_version"] for _ in range(2)] == ["2", "1"]
+
+
+def test_a_job_pins_its_dataset_only_until_it_ends_well(story):
+    assert [pin.exists() for pin in story["pins"]] == [False]
+
+
+def test_prune_frees_old_versions_and_what_it_keeps_still_opens(demo, tmp_path):
+    storage = shutil.copytree(demo.storage, tmp_path / "runs")
+    source = shutil.copytree(demo.data, tmp_path / "data")
+    versions = []
+    for seed in (1, 2):
+        draw_dataset(source, seed=seed)
+        versions.append(
+            prepare_dataset(SourceSettings(data=str(source)), locate(storage), distributed=False).version
+        )
+
+    result = prune(PruneJob(storage=str(storage), keep=1, yes=True))
+    assert set(result["kept_versions"]) == {demo.result["dataset_version"], versions[1].id}
+    assert not list(storage.glob("models/demo/*/resume/*")) and list(
+        storage.glob("models/demo/*/weights/best*")
+    )
+    for kept in result["kept_versions"]:
+        split = DatasetVersion.open(locate(storage) / f"datasets/versions/{kept}").split("train")
+        assert all(decode(split.encoded(index)).size for index in range(len(split)))
+    with pytest.raises(InputError, match="again"):
+        versions[0].split("train")
+
+    (storage / "mlflow.db").unlink()
+    with pytest.raises(InputError, match="MLFLOW_TRACKING_URI"):
+        prune(PruneJob(storage=str(storage), yes=True))

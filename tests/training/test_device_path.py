@@ -25,10 +25,15 @@ def own_calls(profile):
 
 
 @pytest.mark.parametrize("optimizer", ["SGD", "AdamW", "Muon"])
-def test_a_step_never_reads_a_value_on_the_host(tmp_path, optimizer):
+def test_a_step_never_reads_a_value_on_the_host(tmp_path, optimizer, monkeypatch):
     plan = plan_in(tmp_path, optimizer=optimizer, nominal_batch=4, fl_gamma=1.5, obj_pw=0.7)
     parts = assemble(plan, drawn_data(tmp_path), ALONE, SILENT)
     batch = parts.batches[0]
+    # On a CPU these leave no trace in a profile.
+    for method in ("tolist", "cpu", "numpy"):
+        monkeypatch.setattr(
+            torch.Tensor, method, lambda _, name=method: pytest.fail(f"the step calls {name}")
+        )
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         parts.learner.learn(0, batch)
     everywhere = {event.name for event in profile.events()}

@@ -10,6 +10,8 @@ from typing import Any, NoReturn
 from yolov5_dist.errors import InputError, suggestion
 from yolov5_dist.settings import fields_of
 
+TRUTH_WORDS = ("true", "false", "yes", "no", "on", "off", "1", "0")
+
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -39,7 +41,18 @@ def read_flags(kind: type, arguments: Sequence[str], command: str, summary: str)
         word = unknown[0].partition("=")[0]
         known = [flag for field in fields_of(kind).values() for flag in spellings(field)]
         raise InputError(f"Unknown flag '{word}'.{suggestion(word, known)} See {parser.prog} --help.")
-    return vars(namespace)
+    return with_positional(vars(namespace), kind)
+
+
+def with_positional(values: dict[str, Any], kind: type) -> dict[str, Any]:
+    """In `--dry-run flow.yaml`, the word is not the switch's value."""
+    fields = fields_of(kind)
+    vacant = [name for name, field in fields.items() if field.metadata["positional"] and name not in values]
+    for name, value in values.items():
+        is_switch = name in fields and plain_type(fields[name]) is bool
+        if vacant and is_switch and str(value).lower() not in TRUTH_WORDS:
+            return values | {name: True, vacant[0]: value}
+    return values
 
 
 def spellings(field: dataclasses.Field[Any]) -> list[str]:

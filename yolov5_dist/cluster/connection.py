@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from unittest import mock
 from urllib.parse import urlsplit
 
+from yolov5_dist.cluster.settings import ClusterSettings
 from yolov5_dist.environment import environment_defaults
 from yolov5_dist.errors import InputError
 
@@ -45,6 +46,7 @@ class Cluster:
 
 @dataclass
 class Session:
+    wait_minutes: float  # for room on the cluster, at each stage
     cleanup: ExitStack = field(default_factory=ExitStack)
     cluster: Cluster | None = None
 
@@ -54,12 +56,12 @@ open_sessions: list[Session] = []
 
 
 @contextmanager
-def session() -> Iterator[Session]:
+def session(wait_minutes: float = ClusterSettings.wait_minutes) -> Iterator[Session]:
     """Keeps a connection that is made inside open until the end, so that several stages share it."""
     if open_sessions:
         yield open_sessions[0]
         return
-    open_sessions.append(Session())
+    open_sessions.append(Session(wait_minutes))
     try:
         with open_sessions[0].cleanup:
             yield open_sessions[0]

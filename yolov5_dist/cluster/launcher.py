@@ -27,7 +27,6 @@ def launch(
     observer: Observer,
     *,
     blocks: dict[str, str],
-    wait_minutes: float,
     check: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """`observer` hears what the leading rank reports. If `check` raises, training stops with its error."""
@@ -39,8 +38,7 @@ def launch(
     fruitless = 0
     while True:
         relay.saw_checkpoint = False
-        if not cluster.embedded:
-            wait_for_room(layout, wait_minutes, observer)
+        wait_for_room(layout, observer)
         try:
             with relay.listening() as channel:
                 return fit(Task(plan, layout, blocks, channel, cluster.embedded))

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from yolov5_dist.cluster.connection import connected, session
 from yolov5_dist.cluster.resources import Layout, Node
 from yolov5_dist.errors import UnavailableError
 from yolov5_dist.progress import Progress
@@ -86,8 +87,12 @@ def on_a_worker(layout: Layout, function: Callable[..., Result], *arguments: Any
     return result
 
 
-def wait_for_room(layout: Layout, minutes: float, progress: Progress) -> None:
+def wait_for_room(layout: Layout, progress: Progress) -> None:
     """A pending placement group is what tells an autoscaler to add nodes."""
+    with connected() as cluster, session() as current:
+        if cluster.embedded:
+            return
+        minutes = current.wait_minutes
     from ray.util import placement_group, remove_placement_group
 
     group = placement_group([layout.bundle] * layout.fewest)

@@ -121,6 +121,13 @@ class Reporter(Observer):
         self.notices: list[str] = []
         self.last_report = self.last_poll = 0.0
         self.was_draining = False
+        self.arm_watchdog()
+
+    def arm_watchdog(self) -> None:
+        """Unless this is called again in time, the process logs where it hangs and ends, and Ray notices."""
+        faulthandler.dump_traceback_later(
+            self.task.plan.loop.stall_minutes * 60, exit=True, file=STANDARD_ERROR
+        )
 
     def say(self, text: str) -> None:
         if self.leads:
@@ -131,10 +138,7 @@ class Reporter(Observer):
         if time.monotonic() - self.last_report < REPORT_SECONDS:
             return
         self.last_report = time.monotonic()
-        # Unless this is reached again in time, the process logs where it hangs and ends, and Ray notices.
-        faulthandler.dump_traceback_later(
-            self.task.plan.loop.stall_minutes * 60, exit=True, file=STANDARD_ERROR
-        )
+        self.arm_watchdog()
         if self.leads:
             self.task.channel.post("bar", [label, done, total, note])
             if self.task.channel.get("stop"):

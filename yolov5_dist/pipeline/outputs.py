@@ -1,4 +1,4 @@
-"""The numbered folders that `val`, `detect` and `export` write to."""
+"""The numbered folders that `train`, `val`, `detect` and `export` write to."""
 
 import itertools
 from dataclasses import dataclass
@@ -18,8 +18,12 @@ class OutputSettings(StorageSettings):
     exist_ok: bool = setting(False, help="Reuse the folder, replacing earlier results for the same inputs")
 
 
+def project_folder(settings: OutputSettings, command: str) -> Location:
+    return locate(settings.project) if settings.project else locate(settings.storage) / command
+
+
 def output_folder(settings: OutputSettings, command: str) -> Location:
-    project = locate(settings.project) if settings.project else locate(settings.storage) / command
+    project = project_folder(settings, command)
     folders = (project / f"{settings.name}{number if number > 1 else ''}" for number in itertools.count(1))
     return next(folder for folder in folders if claim(folder, settings.exist_ok))
 

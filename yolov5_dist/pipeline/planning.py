@@ -58,6 +58,8 @@ def make_plan(
         loop=narrow(job, LoopSettings),
         hyp=hyp,
         batch_size=batch_size,
+        ranks=job.ranks,
+        device=job.device,
         start=f"start-{start.path.name}" if start else None,
         lineage=lineage,
     )

@@ -16,7 +16,7 @@ from typing import Any
 
 from yolov5_dist.cluster import nodes
 from yolov5_dist.cluster.actors import map_on_actors
-from yolov5_dist.cluster.connection import connected
+from yolov5_dist.cluster.connection import connected, session
 from yolov5_dist.cluster.resources import Layout, lay_out, places, read_request
 from yolov5_dist.errors import InputError
 from yolov5_dist.images import IMAGE_SUFFIXES
@@ -112,7 +112,7 @@ def claim_output(output: Location, source: Location) -> set[str]:
 def write_parts(job: PredictJob, order: Order, parts: list[tuple[str, list[str]]], progress: Progress) -> int:
     """Returns the number of images that could not be read."""
     total, done, errors = sum(len(paths) for _, paths in parts), 0, 0
-    with connected() as cluster:
+    with session(job.wait_minutes), connected() as cluster:
         if (
             not cluster.embedded
             and isinstance(order.output, LocalLocation)
@@ -122,9 +122,10 @@ def write_parts(job: PredictJob, order: Order, parts: list[tuple[str, list[str]]
                 f"{order.output} is not visible on the node {blind[0]}. Use s3:// or a shared folder."
             )
         layout = pool_layout(job, len(parts))
-        if not cluster.embedded:
-            nodes.wait_for_room(layout, job.wait_minutes, progress)
-        for images, failed in map_on_actors(functools.partial(PartWriter, order, layout.cpus), parts, layout):
+        nodes.wait_for_room(layout, progress)
+        for images, failed in map_on_actors(
+            functools.partial(PartWriter, order, layout.cpus, layout.gpu), parts, layout
+        ):
             done, errors = done + images, errors + failed
             progress.advance("Predicting", done, total)
     return errors

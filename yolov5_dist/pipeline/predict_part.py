@@ -35,13 +35,16 @@ class Order:
 
 
 class PartWriter:
-    def __init__(self, order: Order, cores: int) -> None:
+    def __init__(self, order: Order, cores: int, gpu: bool) -> None:
         import cv2
         import torch
 
         torch.set_num_threads(max(cores, 1))
         cv2.setNumThreads(1)
-        self.order, self.detector = order, order.model.detector(imgsz=order.imgsz)
+        self.order, self.detector = (
+            order,
+            order.model.detector(imgsz=order.imgsz, device="cuda" if gpu else "cpu"),
+        )
 
     def __call__(self, part: tuple[str, list[str]]) -> tuple[int, int]:
         """Returns the numbers of images and of errors."""

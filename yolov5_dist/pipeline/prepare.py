@@ -175,7 +175,7 @@ def read_new_files(
     if total:
         progress.advance("Reading images", 0, total)
         # Closing at once, on Ctrl-C too, is what shuts an embedded Ray down.
-        with closing(read_blocks(ledger, survey.listing, distributed=distributed)) as results:
+        with closing(read_blocks(ledger, survey.listing, progress, distributed=distributed)) as results:
             for result in results:
                 ledger.add(result.part)
                 done += result.samples
@@ -184,7 +184,7 @@ def read_new_files(
 
 
 def read_blocks(
-    ledger: "Ledger", listing: Listing, *, distributed: bool
+    ledger: "Ledger", listing: Listing, progress: Progress, *, distributed: bool
 ) -> Generator["BlockResult", None, None]:
     from yolov5_dist.datasets.blocks import read_block
 
@@ -195,8 +195,11 @@ def read_blocks(
         return
     from yolov5_dist.cluster.connection import session
     from yolov5_dist.cluster.data import check_visible, map_blocks
+    from yolov5_dist.cluster.nodes import wait_for_room
+    from yolov5_dist.cluster.resources import Layout
 
     image = listing.location(ledger.source.samples[0].image)
     with session():
+        wait_for_room(Layout(fewest=1, most=1, gpu=False, cpus=1), progress)
         check_visible({"--data": image, "--storage": ledger.store.storage / OUTPUT_MARKER})
         yield from map_blocks(read_block, ledger.blocks(listing))

@@ -7,6 +7,7 @@ import numpy as np
 
 from yolov5_dist.cluster.connection import is_external
 from yolov5_dist.cluster.nodes import on_a_worker, wait_for_room
+from yolov5_dist.cluster.resources import read_request
 from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.errors import UnavailableError
 from yolov5_dist.evaluation.gate_settings import GateSettings
@@ -78,11 +79,11 @@ def gate_verdict(
         dataset=dataset,
         settings=narrow(job, GateSettings),
         single_class=job.single_cls,
-        device="cpu" if job.device == "cpu" else None,
+        device="cpu" if read_request(job).gpu is False else None,
     )
     if is_external():
         layout = check_cluster(job).within(1)
-        wait_for_room(layout, job.wait_minutes, progress)
+        wait_for_room(layout, progress)
         verdict, report = on_a_worker(layout, judge, case)
     else:
         verdict, report = judge(case)

@@ -49,6 +49,9 @@ def aliased_datasets(storage: Location) -> set[str]:
     try:
         versions = aliased_versions(existing_server(storage))
     except NoSuchVersionError:
+        # Runs of `run` have a registry somewhere, and it may name any of their datasets.
+        if any(entry.path.endswith("/plan.json") for entry in (storage / "models").walk()):
+            raise
         return set()
     return {version.tags["dataset_version"] for version in versions if "dataset_version" in version.tags}
 

@@ -3,9 +3,12 @@
 import dataclasses
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from yolov5_dist.cluster.connection import session
+from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.outages import persistently
 from yolov5_dist.pipeline.checks import check_cluster, check_settings
@@ -39,38 +42,49 @@ def run(job: RunJob, progress: Progress = SILENT) -> dict[str, Any]:
     with reporting(job.webhook, result, progress):
         name = result["model_name"] = model_name(job)
         check_settings(job)
-        with try_lease(model_folder(locate(job.storage), name) / ".lease") as lease, session():
+        with (
+            try_lease(model_folder(locate(job.storage), name) / ".lease") as lease,
+            session(job.wait_minutes),
+        ):
             result |= run_stages(job, name, lease, progress) if lease else {"status": "busy"}
     return result
 
 
 def run_stages(job: RunJob, name: str, lease: Lease, progress: Progress) -> dict[str, Any]:
     storage = locate(job.storage)
-    dataset, images_read = dataset_for_job(job, model_folder(storage, name), progress)
-    identity, registry = run_identity(job, name, dataset.id), Registry(connect(storage), name)
-    version, trained = registry.with_identity(identity), {}
-    if version and "status" in version.tags:
-        return described(version) | {"status": "unchanged", "images_read": images_read}
-    if version is None:
-        folder = RunFolder(model_folder(storage, name) / identity)
-        trained = train_in(folder, job, dataset, registry, lease, progress)
-        version = persistently(
-            lambda: register(registry, identity, trained, job.onnx, lease, progress), progress
-        )
-    settled = persistently(lambda: settle(job, registry, identity, dataset, lease, progress), progress)
+    with dataset_for_job(job, model_folder(storage, name), progress) as (dataset, images_read):
+        identity, registry = run_identity(job, name, dataset.id), Registry(connect(storage), name)
+        version, trained = registry.with_identity(identity), {}
+        if version and "status" in version.tags:
+            return described(version) | {"status": "unchanged", "images_read": images_read}
+        if version is None:
+            folder = RunFolder(model_folder(storage, name) / identity)
+            trained = train_in(folder, job, dataset, registry, lease, progress)
+            persistently(lambda: register(registry, identity, trained, job.onnx, lease, progress), progress)
+        settled = persistently(lambda: settle(job, registry, identity, dataset, lease, progress), progress)
     return described(settled) | trained | {"status": settled.tags["status"], "images_read": images_read}
 
 
-def dataset_for_job(job: RunJob, folder: Location, progress: Progress) -> tuple[DatasetVersion, int]:
-    """A scheduler's retry must go on with its checkpoint, even if images have arrived meanwhile."""
+@contextmanager
+def dataset_for_job(
+    job: RunJob, folder: Location, progress: Progress
+) -> Iterator[tuple[DatasetVersion, int]]:
+    """A scheduler's retry must go on with its checkpoint, even if images have arrived meanwhile.
+
+    The pin goes when the run ends well, so that a later job with the same id looks at the source again.
+    """
     if not job.job_id:
-        return checked_dataset(job, progress)
-    pin = folder / "jobs" / hashlib.sha256(f"{job.job_id} {job.data}".encode()).hexdigest()[:16]
+        yield checked_dataset(job, progress)
+        return
+    key = ascii([job.job_id, narrow(job, SourceSettings)])
+    pin = folder / "jobs" / hashlib.sha256(key.encode()).hexdigest()[:16]
     if pin.is_file():
-        return DatasetVersion.open(locate(pin.read_bytes().decode())), 0
-    dataset, images_read = checked_dataset(job, progress)
-    pin.write_bytes(str(dataset.location).encode())
-    return dataset, images_read
+        dataset, images_read = DatasetVersion.open(locate(pin.read_bytes().decode())), 0
+    else:
+        dataset, images_read = checked_dataset(job, progress)
+        pin.write_bytes(str(dataset.location).encode())
+    yield dataset, images_read
+    pin.delete()
 
 
 def train_in(
@@ -92,7 +106,7 @@ def train_in(
         layout = check_cluster(job)
         plan = make_plan(job, folder, dataset, start, layout, progress)
     plan, log = open_log(plan, registry.server, job.experiment or registry.name)
-    return carry_out(plan, log, layout, job.wait_minutes, progress, lease.check)
+    return carry_out(plan, log, layout, progress, lease.check)
 
 
 def described(version: Version) -> dict[str, Any]:

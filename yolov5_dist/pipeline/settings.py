@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from yolov5_dist.cluster.settings import ClusterSettings
 from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.evaluation.gate_settings import GateSettings
+from yolov5_dist.pipeline.outputs import OutputSettings
 from yolov5_dist.settings import fields_of, setting
 from yolov5_dist.storage.settings import StorageSettings
 from yolov5_dist.training.settings import LoopSettings, TrainSettings
@@ -21,16 +22,11 @@ class TrainingJob(LoopSettings, ClusterSettings, TrainSettings, StorageSettings,
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainJob(TrainingJob):
+class TrainJob(OutputSettings, TrainingJob):
     data: str = setting("", help=fields_of(SourceSettings)["data"].metadata["description"], is_path=True)
     resume: str | None = setting(
         None, help="Go on with the run in this folder, or with the latest, as it was planned", bare="latest"
     )
-    project: str | None = setting(
-        None, help="Where run folders go; <storage>/train unless given", is_path=True
-    )
-    name: str = setting("exp", help="The run folder's name, numbered if it is taken")
-    exist_ok: bool = setting(False, help="Reuse the folder, replacing the run in it")
 
 
 @dataclass(frozen=True, kw_only=True)

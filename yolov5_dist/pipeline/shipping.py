@@ -46,7 +46,11 @@ def for_cluster(name: str, value: Any, folder: Path) -> Any:
     def travelling(text: str) -> str:
         if name in MAY_BE_NAMES:
             text = shipped(text, folder, name)
-        elif name in ("data", "annotations", "storage") and not VERSION_ID.fullmatch(text):
+        elif (
+            name in ("data", "annotations", "storage")
+            and not text.startswith("/")
+            and not VERSION_ID.fullmatch(text)
+        ):
             text = str(locate(text))
         return text.replace("$", "$$")
 

@@ -1,7 +1,6 @@
 """`train`: a new run in a folder of its own, or an earlier one resumed."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +11,7 @@ from yolov5_dist.model.registry import load_blocks
 from yolov5_dist.pipeline.checks import check_cluster, check_settings
 from yolov5_dist.pipeline.lease import Lease, try_lease
 from yolov5_dist.pipeline.naming import changed_values, source_name
+from yolov5_dist.pipeline.outputs import output_folder, project_folder
 from yolov5_dist.pipeline.planning import make_plan, stored_plan
 from yolov5_dist.pipeline.settings import TrainJob
 from yolov5_dist.pipeline.stages import checked_dataset
@@ -19,7 +19,7 @@ from yolov5_dist.pipeline.start import find_start, weights_reference
 from yolov5_dist.pipeline.training import carry_out, open_log, stored_result
 from yolov5_dist.progress import SILENT, Progress
 from yolov5_dist.settings import narrow
-from yolov5_dist.storage import Location, locate
+from yolov5_dist.storage import locate
 from yolov5_dist.tracking.server import connect
 from yolov5_dist.training.plan import Plan, RunFolder
 from yolov5_dist.training.settings import LoopSettings, TrainSettings
@@ -27,7 +27,7 @@ from yolov5_dist.training.settings import LoopSettings, TrainSettings
 
 def train(job: TrainJob, progress: Progress = SILENT) -> dict[str, Any]:
     check_settings(job)
-    with session():
+    with session(job.wait_minutes):
         return resume(job, progress) if job.resume else begin(job, progress)
 
 
@@ -40,7 +40,7 @@ def begin(job: TrainJob, progress: Progress) -> dict[str, Any]:
     with new_folder(job) as (folder, lease):
         plan = make_plan(job, folder, version, start, layout, progress)
         plan, log = open_log(plan, connect(storage), job.experiment or source_name(version.source))
-        return carry_out(plan, log, layout, job.wait_minutes, progress, lease.check)
+        return carry_out(plan, log, layout, progress, lease.check)
 
 
 def resume(job: TrainJob, progress: Progress) -> dict[str, Any]:
@@ -58,28 +58,27 @@ def resume(job: TrainJob, progress: Progress) -> dict[str, Any]:
     plan = dataclasses.replace(
         plan, loop=dataclasses.replace(plan.loop, **changed_values(narrow(job, LoopSettings)))
     )
-    with try_lease(plan.folder.lease) as lease:
-        if not lease:
-            raise InputError(f"{plan.run_dir} is being trained by another process. Stop that one first.")
+    if not job.ranks and not job.device:
+        job = dataclasses.replace(job, ranks=plan.ranks, device=plan.device)
+    with leased(plan.folder) as lease:
         plan, log = open_log(plan, connect(locate(job.storage)), job.experiment or "resumed")
-        return carry_out(plan, log, check_cluster(job), job.wait_minutes, progress, lease.check)
-
-
-def project_folder(job: TrainJob) -> Location:
-    return locate(job.project) if job.project else locate(job.storage) / "train"
+        return carry_out(plan, log, check_cluster(job), progress, lease.check)
 
 
 @contextmanager
 def new_folder(job: TrainJob) -> Iterator[tuple[RunFolder, Lease]]:
-    for number in itertools.count(1):
-        folder = RunFolder(project_folder(job) / f"{job.name}{number if number > 1 else ''}")
-        if not job.exist_ok and folder.plan.is_file():
-            continue
-        with try_lease(folder.lease) as lease:
-            if lease and (job.exist_ok or not folder.plan.is_file()):
-                clear_run(folder)
-                yield folder, lease
-                return
+    folder = RunFolder(output_folder(job, "train"))
+    with leased(folder) as lease:
+        clear_run(folder)
+        yield folder, lease
+
+
+@contextmanager
+def leased(folder: RunFolder) -> Iterator[Lease]:
+    with try_lease(folder.lease) as lease:
+        if not lease:
+            raise InputError(f"Another process is training in {folder}. Stop it, or choose another --name.")
+        yield lease
 
 
 def clear_run(folder: RunFolder) -> None:
@@ -94,7 +93,7 @@ def clear_run(folder: RunFolder) -> None:
 def plan_to_resume(job: TrainJob) -> Plan:
     """--resume may name the run's folder or a file in it, such as its last weights."""
     if job.resume == "latest":
-        project = project_folder(job)
+        project = project_folder(job, "train")
         plans = [entry for entry in project.walk() if entry.path.endswith("/plan.json")]
         if not plans:
             raise InputError(f"There is no run to resume in {project}. Give --resume a run's folder.")

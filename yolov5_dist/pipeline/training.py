@@ -49,7 +49,6 @@ def carry_out(
     plan: Plan,
     log: RunLog,
     layout: Layout,
-    wait_minutes: float,
     progress: Progress,
     check: Callable[[], None] = lambda: None,
 ) -> dict[str, Any]:
@@ -59,9 +58,7 @@ def carry_out(
     progress.say(f"Training on {layout}, with a batch of {plan.batch_size}, in {plan.run_dir}")
     publisher = Publisher(plan, log, progress)
     with marking_failure(log), connected() as cluster, publisher.delivering():
-        outcome = launch(
-            plan, cluster, layout, publisher, blocks=block_sources(), wait_minutes=wait_minutes, check=check
-        )
+        outcome = launch(plan, cluster, layout, publisher, blocks=block_sources(), check=check)
     publisher.history = outcome.history
     scores = summarise(outcome.image_scores, outcome.names)
     plots = {} if plan.loop.noplots else draw_plots(outcome)

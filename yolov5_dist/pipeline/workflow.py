@@ -66,7 +66,8 @@ def expanded(text: str, path: Path) -> str:
 
 def resolved(name: str, value: Any, folder: Path) -> Any:
     def beside(text: str) -> str:
-        if text.startswith(("s3://", "models:/")):
+        # Even on Windows a leading slash is absolute: it may be meant for a cluster.
+        if text.startswith(("s3://", "models:/", "/")):
             return text
         path = folder / Path(text).expanduser()
         is_name = Path(text).name == text and (name in MAY_BE_NAMES or VERSION_ID.fullmatch(text))

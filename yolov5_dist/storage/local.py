@@ -24,7 +24,11 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        try:
+            partial.replace(path)
+        except PermissionError:
+            # Windows does not replace a file that a program such as Excel has open.
+            raise UnavailableError(f"Cannot replace {path}. Close the program that has it open.") from None
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise

@@ -1,6 +1,5 @@
 """Packing weights and the code that runs them as an MLflow pyfunc model, with no pickle."""
 
-import shutil
 import sys
 import tempfile
 import warnings
@@ -13,17 +12,8 @@ from unittest import mock
 import cv2
 import numpy as np
 
-CARRIED = (
-    "__init__.py",
-    "boxes.py",
-    "errors.py",
-    "images.py",
-    "progress.py",
-    "settings.py",
-    "threads.py",
-    "inference",
-    "model",
-)
+from yolov5_dist.tracking.carried_code import write_code
+
 REQUIRED = (
     "mlflow",
     "numpy",
@@ -52,11 +42,12 @@ def save_model(
         artifacts = {name: str(path) for name, path in files.items()}
         if blocks:
             artifacts["blocks"] = str(write_blocks(Path(scratch) / "blocks", blocks))
+        code, entry = write_code(Path(scratch), blocks)
         mlflow.pyfunc.save_model(
             str(destination),
-            python_model=str(Path(__file__).with_name("served_model.py")),
+            python_model=str(entry),
             artifacts=artifacts,
-            code_paths=[str(copy_code(Path(scratch) / "yolov5_dist"))],
+            code_paths=[str(code)],
             signature=signature(),
             input_example=pandas.DataFrame({"image": [example_image()]}),
             pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in REQUIRED],
@@ -109,18 +100,8 @@ def example_image() -> bytes:
     return cv2.imencode(".png", np.full((32, 32, 3), 128, np.uint8))[1].tobytes()
 
 
-def copy_code(destination: Path) -> Path:
-    package = Path(__file__).parents[1]
-    destination.mkdir()
-    for name in CARRIED:
-        if (package / name).is_dir():
-            shutil.copytree(package / name, destination / name, ignore=shutil.ignore_patterns("__pycache__"))
-        else:
-            shutil.copyfile(package / name, destination / name)
-    return destination
-
-
 def write_blocks(folder: Path, blocks: Mapping[str, str]) -> Path:
+    """As they were written, for this package; the carried code has copies that import from it."""
     folder.mkdir()
     for name, source in blocks.items():
         (folder / name).write_text(source, encoding="utf-8")

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import inspect
 import re
 from pathlib import Path
 from typing import Any
@@ -20,9 +21,9 @@ BASE64 = re.compile(rb"(?:data:[\w/+.-]+;base64,)?([A-Za-z0-9+/=\s]+)")
 
 class ServedDetector(PythonModel):
     def load_context(self, context: Any) -> None:
-        weights = Path(context.artifacts["weights"])
-        load_blocks(sorted(map(str, weights.parent.glob("blocks/*.py"))))
-        self.detector = Detector.load(weights)
+        package = Path(inspect.getfile(Detections)).parent
+        load_blocks(sorted(map(str, package.glob("own_blocks/*.py"))))
+        self.detector = Detector.load(context.artifacts["weights"])
 
     def predict(self, context: Any, model_input: pandas.DataFrame, params: Any = None) -> pandas.DataFrame:
         if not (0 <= params["conf"] <= 1 and 0 <= params["iou"] <= 1 and params["max_det"] >= 1):

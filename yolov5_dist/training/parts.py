@@ -66,9 +66,7 @@ def assemble(plan: Plan, data: TrainingData, ranks: Ranks, progress: Progress) -
     val_images = ImageCache(data.val, side, ranks, budget - train_images.bytes, reduced=False)
 
     loss = DetectionLoss(plan.hyp, len(data.names), len(network.strides), side, settings.label_smoothing)
-    learner = Learner(
-        network, loss, schedule, ranks, None if settings.float32 else autocast_dtype(ranks.device)
-    )
+    learner = Learner(network, loss, schedule, ranks, None if settings.float32 else common_dtype(ranks))
     if compiles(plan, schedule, ranks):
         network.compile()
     return Parts(
@@ -78,6 +76,12 @@ def assemble(plan: Plan, data: TrainingData, ranks: Ranks, progress: Progress) -
         validator=Validator(val_images, data.names, assigner, loss, ranks),
         lineage=lineage,
     )
+
+
+def common_dtype(ranks: Ranks) -> torch.dtype | None:
+    """Ranks on unlike hardware must agree, or they would add up gradients of different loss scales."""
+    offered = ranks.gather(autocast_dtype(ranks.device))
+    return next(dtype for dtype in (None, torch.float16, torch.bfloat16) if dtype in offered)
 
 
 def configure_libraries(plan: Plan, ranks: Ranks) -> None:

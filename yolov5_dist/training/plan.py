@@ -59,6 +59,8 @@ class Plan:
     loop: LoopSettings
     hyp: Hyperparameters
     batch_size: int
+    ranks: str | None = None  # this and `device` as they were given, for a resume that gives neither
+    device: str | None = None
     start: str | None = None  # the starting weights' name in the folder's `resumable`
     mlflow_run_id: str = ""
     lineage: dict[str, Any] = field(default_factory=dict)
