@@ -22,8 +22,7 @@ QUICK_DEATH = {
 def add_node(cluster, **options):
     name = f"node-{len(cluster.list_all_nodes())}"
     os.environ["YOLOV5_DIST_CACHE"] = f"{os.environ['HOME']}/{name}"
-    # In a folder that they shared, each node would delete the job's files from under the others.
-    return cluster.add_node(object_store_memory=2**27, runtime_env_dir_name=name, **options)
+    return cluster.add_node(object_store_memory=2**27, **options)
 
 
 def main(dashboard_port):

@@ -9,8 +9,9 @@ import socket
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from unittest import mock
 from urllib.parse import urlsplit
 
@@ -48,6 +49,7 @@ class Cluster:
 class Session:
     wait_minutes: float  # for room on the cluster, at each stage
     cleanup: ExitStack = field(default_factory=ExitStack)
+    folder: Path = field(default_factory=Path.cwd)
     cluster: Cluster | None = None
 
 
@@ -76,6 +78,10 @@ def connected() -> Iterator[Cluster]:
         if current.cluster is None:
             current.cluster = connect(current.cleanup)
         yield current.cluster
+        if not current.cluster.embedded:
+            # A second node on this machine replaces a job's folder, and torch cannot load in a deleted one.
+            with suppress(OSError):
+                os.chdir(current.folder)
 
 
 def is_external() -> bool:
@@ -169,7 +175,9 @@ def join(address: str) -> None:
     import ray
 
     try:
-        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+        # Ray would go on trying a token that has been refused.
+        with environment_defaults({"RAY_gcs_server_port_wait_time_s": "5"}):
+            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except ray.exceptions.AuthenticationError:
         raise InputError(
             f"The Ray cluster at {address} refused the token. Set RAY_AUTH_TOKEN to the cluster's."

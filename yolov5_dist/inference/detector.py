@@ -192,8 +192,11 @@ class Detector:
     ) -> None:
         canvases = [frame.canvas for frame in frames]
         all_rows = self.backend.rows(canvases, selection.conf, observe and partial(observe, frames))
-        for frame, rows in zip(frames, all_rows, strict=True):
-            boxes, scores, classes = select(rows, selection)
+        # Scoring suppresses thousands of boxes an image, which is worth threads; detection's few are not.
+        selected = mapped_ahead(
+            partial(select, selection=selection), all_rows, len(frames) * selection.multi_label
+        )
+        for frame, (boxes, scores, classes) in zip(frames, selected, strict=True):
             names = [self.names[number] for number in classes.tolist()]
             frame.detections = Detections(frame.letterbox.to_original(boxes), scores, classes, names)
 

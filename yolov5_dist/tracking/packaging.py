@@ -43,6 +43,8 @@ def save_model(
         if blocks:
             artifacts["blocks"] = str(write_blocks(Path(scratch) / "blocks", blocks))
         code, entry = write_code(Path(scratch), blocks)
+        # MLflow runs the entry point before it has copied the code.
+        sys.path.insert(0, scratch)
         mlflow.pyfunc.save_model(
             str(destination),
             python_model=str(entry),
