@@ -9,6 +9,7 @@ import time
 
 from ray._raylet import GcsClient
 from ray.cluster_utils import Cluster
+from ray.core.generated.autoscaler_pb2 import ClusterConfig, NodeGroupConfig
 
 PREEMPTION = 2
 QUICK_DEATH = {
@@ -39,6 +40,12 @@ def main(dashboard_port):
                 )
             elif order == "kill":
                 cluster.remove_node(nodes.pop(), allow_graceful=False)
+            elif order == "announce three":
+                # What an autoscaler tells the cluster of its limits.
+                groups = [NodeGroupConfig(name="workers", resources={"CPU": 1}, max_count=3)]
+                GcsClient(address=cluster.address).report_cluster_config(
+                    ClusterConfig(node_group_configs=groups).SerializeToString()
+                )
             elif order == "add":
                 nodes.append(add_node(cluster, num_cpus=1))
             print("done", flush=True)

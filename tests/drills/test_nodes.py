@@ -38,3 +38,35 @@ def test_losing_a_node_changes_neither_the_batch_nor_the_samples(
     losses = column(alone, "train/obj_loss")
     assert column(result, "train/obj_loss") == pytest.approx(losses, rel=1e-4)
     assert max(losses) > 1.02 * min(losses)
+
+
+def test_a_cluster_that_can_grow_is_given_time(cluster, shapes, tiny_model, tmp_path):
+    flags = [
+        "train",
+        "--data",
+        shapes,
+        "--storage",
+        tmp_path,
+        "--cfg",
+        tiny_model,
+        "--imgsz",
+        64,
+        "--epochs",
+        1,
+        "--noplots",
+    ]
+    environment = {"RAY_ADDRESS": cluster.address}
+    wrong = run_command(*flags, environment=environment | {"RAY_AUTH_TOKEN": "wrong"})
+    assert wrong.returncode == 2 and "refused the token" in wrong.stderr
+
+    cluster.order("announce three")
+    too_many = run_command(*flags, "--ranks", 4, environment=environment)
+    assert too_many.returncode == 2 and "at most 3" in too_many.stderr
+    impatient = run_command(*flags, "--ranks", 3, "--wait-minutes", 0, environment=environment)
+    assert impatient.returncode == 1 and "had no room" in impatient.stderr
+
+    with started(*flags, "--ranks", 3, "--json", environment=environment) as job:
+        wait_for_output(job, "Waiting up to 30 minutes for room for 3")
+        cluster.order("add")
+        assert job.wait(300) == 0, job.output()
+        assert column(last_json(job.output()), "speed/ranks") == [3]

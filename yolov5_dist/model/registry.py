@@ -74,7 +74,7 @@ def load_blocks(names: Sequence[str]) -> None:
 def install_blocks(sources: Mapping[str, str]) -> None:
     """Run source texts, as `block_sources` gives them."""
     for file_name, text in sources.items():
-        name = f"yolov5_dist_blocks_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+        name = f"{__name__.partition('.')[0]}_blocks_{hashlib.sha256(text.encode()).hexdigest()[:12]}"
         module = sys.modules[name] = types.ModuleType(name)
         module.__file__ = f"{name}/{file_name}"
         # Tracebacks, torch.export and `block_sources` all read the text through this cache.

@@ -22,6 +22,7 @@ CARRIED = (
     "inference/*",
     "model/*",
 )
+NAME_PREFIX = "yolov5_model_"
 ENTRY = "tracking/served_model"
 
 
@@ -30,7 +31,7 @@ def write_code(folder: Path, blocks: Mapping[str, str]) -> tuple[Path, Path]:
     files = sorted(path for pattern in (*CARRIED, ENTRY) for path in PACKAGE.glob(f"{pattern}.py"))
     sources = {path.relative_to(PACKAGE).as_posix(): path.read_text(encoding="utf-8") for path in files}
     sources |= {f"own_blocks/{name}": text for name, text in blocks.items()}
-    name = f"yolov5_model_{hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:12]}"
+    name = f"{NAME_PREFIX}{hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:12]}"
     entry = folder / "served_model.py"
     for relative, text in sources.items():
         path = entry if relative == f"{ENTRY}.py" else folder / name / relative

@@ -3,16 +3,16 @@
 import sys
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import cv2
 import numpy as np
 
-from yolov5_dist.tracking.carried_code import write_code
+from yolov5_dist.tracking.carried_code import NAME_PREFIX, write_code
 
 REQUIRED = (
     "mlflow",
@@ -36,7 +36,7 @@ def save_model(
 
     with (
         tempfile.TemporaryDirectory() as scratch,
-        own_search_path(),
+        forgetting_carried_code(),
         warnings.catch_warnings(action="ignore"),
     ):
         artifacts = {name: str(path) for name, path in files.items()}
@@ -62,7 +62,7 @@ def predict_with(folder: Path, images: Sequence[bytes]) -> list[dict[str, Any]]:
     import mlflow.pyfunc
     import pandas
 
-    with own_search_path():
+    with forgetting_carried_code():
         rows: list[dict[str, Any]] = (
             mlflow.pyfunc.load_model(str(folder))
             .predict(pandas.DataFrame({"image": images}))
@@ -71,9 +71,17 @@ def predict_with(folder: Path, images: Sequence[bytes]) -> list[dict[str, Any]]:
     return rows
 
 
-def own_search_path() -> Any:
-    """MLflow puts a model's code folder on the path, and leaves it there."""
-    return mock.patch.object(sys, "path", list(sys.path))
+@contextmanager
+def forgetting_carried_code() -> Iterator[None]:
+    """MLflow leaves a model's code on the path and among the modules, though its folder may go."""
+    path, modules = list(sys.path), set(sys.modules)
+    try:
+        yield
+    finally:
+        sys.path = path
+        for name in set(sys.modules) - modules:
+            if name.startswith(NAME_PREFIX):
+                del sys.modules[name]
 
 
 def signature() -> Any:
