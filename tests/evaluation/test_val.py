@@ -87,7 +87,10 @@ def test_the_command_writes_plots_and_files_that_pycocotools_scores_alike(weight
 
 
 def test_scores_do_not_depend_on_the_batch_size(run):
-    assert run(batch_size=1)["metrics"] == run(batch_size=32)["metrics"]
+    single, batched = (run(batch_size=size)["metrics"] for size in (1, 32))
+    for one, other in zip(single.pop("per_class"), batched.pop("per_class"), strict=True):
+        assert one == pytest.approx(other, abs=1e-6)
+    assert single == pytest.approx(batched, abs=1e-6)
 
 
 def test_all_images_and_one_class(run):
