@@ -6,6 +6,7 @@ One that takes settings from more than its flags also has `build_settings(values
 """
 
 import functools
+import gc
 import importlib
 import io
 import json
@@ -39,7 +40,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks must not end a run.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(exit_status(sys.argv[1:]))
+    # Importing torch makes very many objects that all last. Searching them for cycles, over and over
+    # and once more at exit, would take a tenth of a short command.
+    gc.set_threshold(100_000)
+    status = exit_status(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def exit_status(arguments: Sequence[str]) -> int:

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 class Actor:
     """Sets up on first use, so that bad input found then comes back as a message, like any other."""
 
-    def __init__(self, setup: Any) -> None:
+    def __init__(self, setup: Callable[[], Callable[[Any], Any]]) -> None:
         self.setup = setup
         self.function: Callable[[Any], Any] | None = None
 
@@ -23,9 +23,7 @@ class Actor:
         return run_batch(batch, self.apply)
 
     def apply(self, work: Any) -> Any:
-        import ray
-
-        self.function = self.function or ray.get(self.setup[0])()
+        self.function = self.function or self.setup()
         return self.function(work)
 
 
@@ -38,8 +36,7 @@ def map_on_actors(
     with warnings.catch_warnings(action="ignore"):
         mapped = as_dataset(work).map_batches(
             Actor,
-            # In a list, the reference travels instead of the weights that it stands for.
-            fn_constructor_args=[[ray.put(setup)]],
+            fn_constructor_args=[setup],
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(
                 min_size=layout.fewest, max_size=layout.most, initial_size=layout.most

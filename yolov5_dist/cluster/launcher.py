@@ -30,6 +30,7 @@ def launch(
     check: Callable[[], None] = lambda: None,
 ) -> Outcome:
     """`observer` hears what the leading rank reports. If `check` raises, training stops with its error."""
+    from ray.exceptions import RayActorError
     from ray.train import TrainingFailedError
 
     from yolov5_dist.cluster.trainer import fit
@@ -42,6 +43,11 @@ def launch(
         try:
             with relay.listening() as channel:
                 return fit(Task(plan, layout, blocks, channel, cluster.embedded))
+        except RayActorError:
+            raise UnavailableError(
+                "Ray's training controller has died, as it can when a machine is suspended. "
+                "Repeat `run`, or use `train --resume`, to go on from the last checkpoint."
+            ) from None
         except TrainingFailedError as failure:
             check()
             raise_unless_loss(failure, plan)

@@ -17,7 +17,7 @@ from yolov5_dist.inference.backend import RawObserver
 from yolov5_dist.inference.letterbox import Size, round_up
 from yolov5_dist.model.precision import choose_device
 
-NEEDS_EXTRA = "ONNX needs more packages: pip install 'yolov5-dist[onnx]'."
+NEEDS_EXTRA = "ONNX needs more packages: pip install onnx onnxruntime onnxscript"
 
 
 def open_session(model: Path | bytes, device: str | torch.device | None = "cpu") -> Any:

@@ -25,13 +25,14 @@ from yolov5_dist.pipeline.lease import try_lease
 from yolov5_dist.pipeline.predict_part import Order, PartWriter
 from yolov5_dist.pipeline.predict_settings import PredictJob
 from yolov5_dist.pipeline.start import file_hash
-from yolov5_dist.pipeline.travelling import TravellingModel
 from yolov5_dist.pipeline.weights import fetch_weights
 from yolov5_dist.progress import SILENT, Progress
 from yolov5_dist.storage import Entry, LocalLocation, Location, locate
 
 PART_NAME = re.compile(r"part-[0-9a-f]{24}\.parquet")
-USUAL_PART_IMAGES, MOST_PART_IMAGES = 128, 512
+# Cores that share a batch also share its weights in their cache; beyond a few, they wait for each other.
+CORES_A_PROCESS = 4
+USUAL_PART_IMAGES, MOST_PART_IMAGES = 512, 1024
 # Parquet readers pass over names that start with an underscore or a dot.
 SOURCE_NOTE, DONE_NOTE, LEASE = "_SOURCE", "_SUCCESS", ".lease"
 
@@ -52,8 +53,12 @@ def predict(job: PredictJob, progress: Progress = SILENT) -> dict[str, Any]:
         present = claim_output(output, source)
         missing = [(name, paths) for name, paths in parts.items() if name not in present]
         if missing:
-            order = Order(source, output, TravellingModel.of(weights, block_sources()), job.imgsz, options)
-            errors = write_parts(job, order, missing, progress)
+            # Workers cannot see the caller's disk, but they all see the output.
+            (copy := output / f".model{weights.suffix}").write_bytes(weights.read_bytes())
+            errors = write_parts(
+                job, Order(source, output, copy, block_sources(), job.imgsz, options), missing, progress
+            )
+            copy.delete()
         for name in present - parts.keys():
             (output / name).delete()
         (output / DONE_NOTE).write_bytes(b"")
@@ -132,10 +137,10 @@ def write_parts(job: PredictJob, order: Order, parts: list[tuple[str, list[str]]
 
 
 def pool_layout(job: PredictJob, parts: int) -> Layout:
-    """On CPUs, a process for each core gets more done than one process on all of them."""
     request, present, possible = read_request(job), nodes.present_nodes(), nodes.possible_nodes()
     gpu = lay_out(request, present, possible, loaders=0).gpu
-    fewest, most = request.ranks or (1, max(places(present, gpu), 1))
+    cores = min([CORES_A_PROCESS, *(int(node.cpus) for node in possible if node.cpus >= 1)])
+    fewest, most = request.ranks or (1, max(places(present, gpu, 1 if gpu else cores), 1))
     request = dataclasses.replace(
         request, ranks=(min(fewest, parts), min(most, parts, max(places(possible, gpu), fewest)))
     )

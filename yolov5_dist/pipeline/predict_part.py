@@ -29,7 +29,8 @@ SCHEMA = pyarrow.schema(
 class Order:
     source: Location
     output: Location
-    model: TravellingModel
+    weights: Location
+    blocks: dict[str, str]
     imgsz: int | None
     options: dict[str, Any]
 
@@ -41,10 +42,9 @@ class PartWriter:
 
         torch.set_num_threads(max(cores, 1))
         cv2.setNumThreads(1)
-        self.order, self.detector = (
-            order,
-            order.model.detector(imgsz=order.imgsz, device="cuda" if gpu else "cpu"),
-        )
+        self.order = order
+        model = TravellingModel(order.weights.name, order.weights.read_bytes(), order.blocks)
+        self.detector = model.detector(imgsz=order.imgsz, device="cuda" if gpu else "cpu")
 
     def __call__(self, part: tuple[str, list[str]]) -> tuple[int, int]:
         """Returns the numbers of images and of errors."""

@@ -20,5 +20,6 @@ class PredictJob(ClusterSettings, StorageSettings):
         (), help="Python files or modules that register blocks of your own", is_path=True
     )
     ranks: str | None = setting(
-        None, help="Prediction processes, N or MIN:MAX; one for each GPU, else CPU, unless given"
+        None,
+        help="Prediction processes, N or MIN:MAX; one for each GPU, else for every 4 cores, unless given",
     )

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from yolov5_dist.boxes import OBJECT, Floats, Integers, Labels, to_centre_size
-from yolov5_dist.training.warp import joined
 
 # A box claims the cell of its centre, and may claim those half a cell to the left, up, right and down.
 NEIGHBOURS = np.array([[0, 0], [-0.5, 0], [0, -0.5], [0.5, 0], [0, 0.5]], dtype=np.float32)
@@ -44,7 +43,7 @@ class Assigner:
 
     def __call__(self, labels: Sequence[Labels], shape: tuple[int, int]) -> Targets:
         """`labels` holds each image's, in pixels of an input whose height and width are `shape`."""
-        every = joined(labels)
+        every = Labels.joined(labels)
         images = np.repeat(np.arange(len(labels)), [len(part) for part in labels])
         wanted = every.kinds == OBJECT
         boxes = to_centre_size(every.boxes[wanted])

@@ -1,5 +1,6 @@
 """One augmented sample, decided wholly by the generator that it is given."""
 
+import functools
 from dataclasses import dataclass
 
 import cv2
@@ -10,7 +11,7 @@ from yolov5_dist.images import Pixels
 from yolov5_dist.training.color import jitter_color
 from yolov5_dist.training.hyperparameters import Hyperparameters
 from yolov5_dist.training.image_cache import ImageCache
-from yolov5_dist.training.warp import Tile, flipped, joined, paint, random_warp, warped_labels
+from yolov5_dist.training.warp import Tile, flipped, paint, random_warp, warped_labels
 
 
 @dataclass(frozen=True)
@@ -28,20 +29,20 @@ class Augmenter:
             other_labels = self.draw_warped(int(random.integers(len(self.images))), other, random, mosaic)
             share = random.beta(32, 32)
             cv2.addWeighted(output, share, other, 1 - share, 0, dst=output)
-            labels = joined([labels, other_labels])
+            labels = Labels.joined([labels, other_labels])
         jitter_color(output, hyp, random)
         return labels
 
     def draw_warped(self, index: int, output: Pixels, random: np.random.Generator, mosaic: bool) -> Labels:
         size = (output.shape[1], output.shape[0])
         if mosaic:
-            tiles, canvas = self.mosaic_tiles(index, random), (2 * self.images.side,) * 2
+            tiles, canvas = self.mosaic_tiles(index, random), (2 * self.images.side, 2 * self.images.side)
             scale = max(size) / self.images.side
         else:
-            tiles = [Tile(self.images.pixels(index), self.images.labels(index), 0, 0)]
-            canvas = (tiles[0].pixels.shape[1], tiles[0].pixels.shape[0])
+            tiles = [self.tile(index, 0, 0)]
+            canvas = tiles[0].size
             scale = min(size[0] / canvas[0], size[1] / canvas[1])
-        warp = random_warp((canvas[0], canvas[1]), size, scale, self.hyp, random)
+        warp = random_warp(canvas, size, scale, self.hyp, random)
         warp = flipped(warp, size, random.random() < self.hyp.fliplr, random.random() < self.hyp.flipud)
         paint(tiles, warp, output)
         return warped_labels(tiles, warp, size)
@@ -51,10 +52,15 @@ class Augmenter:
         side = self.images.side
         x, y = random.integers(side // 2, side * 3 // 2, 2).tolist()
         members = random.permutation([index, *random.integers(len(self.images), size=3)]).tolist()
-        tiles = []
-        for corner, member in enumerate(members):
-            pixels = self.images.pixels(member)
-            left = x if corner % 2 else x - pixels.shape[1]
-            top = y if corner // 2 else y - pixels.shape[0]
-            tiles.append(Tile(pixels, self.images.labels(member), left, top))
-        return tiles
+        return [
+            self.tile(member, x, y, leftwards=corner % 2 == 0, upwards=corner < 2)
+            for corner, member in enumerate(members)
+        ]
+
+    def tile(self, index: int, x: int, y: int, *, leftwards: bool = False, upwards: bool = False) -> Tile:
+        """The image with one of its corners at the point."""
+        width, height = self.images.sizes[index].tolist()
+        load = functools.partial(self.images.pixels, index)
+        return Tile(
+            load, (width, height), self.images.labels(index), x - width * leftwards, y - height * upwards
+        )

@@ -1,7 +1,7 @@
 """Placing images on a canvas and warping it, with their boxes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -16,7 +16,8 @@ CORNERS = [0, 1, 2, 1, 2, 3, 0, 3]
 
 
 class Tile(NamedTuple):
-    pixels: Pixels
+    load: Callable[[], Pixels]  # called only if the tile is seen, since it may have to decode
+    size: tuple[int, int]
     labels: Labels  # in the tile's pixels
     left: int
     top: int
@@ -75,7 +76,9 @@ def paint(tiles: Sequence[Tile], warp: Warp, output: Pixels) -> None:
     window = np.full((max(bottom - top, 1), max(right - left, 1), 3), FILL, np.uint8)
     for tile in tiles:
         x, y = tile.left - left, tile.top - top
-        part = tile.pixels[max(-y, 0) : max(bottom - tile.top, 0), max(-x, 0) : max(right - tile.left, 0)]
+        if x >= window.shape[1] or y >= window.shape[0] or min(x + tile.size[0], y + tile.size[1]) <= 0:
+            continue
+        part = tile.load()[max(-y, 0) : max(bottom - tile.top, 0), max(-x, 0) : max(right - tile.left, 0)]
         window[max(y, 0) :, max(x, 0) :][: part.shape[0], : part.shape[1]] = part
     # OpenCV counts from pixel centres, and boxes from pixel edges.
     matrix = shift(-0.5, -0.5) @ warp.matrix @ shift(left + 0.5, top + 0.5)
@@ -87,7 +90,7 @@ def paint(tiles: Sequence[Tile], warp: Warp, output: Pixels) -> None:
 
 def warped_labels(tiles: Sequence[Tile], warp: Warp, output: tuple[int, int]) -> Labels:
     """Drops the objects of which too little is left to learn from."""
-    labels = joined([tile.labels for tile in tiles])
+    labels = Labels.joined([tile.labels for tile in tiles])
     corners = np.repeat(
         [(tile.left, tile.top) * 2 for tile in tiles], [len(tile.labels) for tile in tiles], axis=0
     )
@@ -98,11 +101,3 @@ def warped_labels(tiles: Sequence[Tile], warp: Warp, output: tuple[int, int]) ->
     learnable = (short > 2) & (long < 100 * short) & (areas(boxes) > 0.1 * areas(placed) * warp.zoom**2)
     kept = np.where(labels.kinds == OBJECT, learnable, short > 0) & (areas(placed) > 0)
     return Labels(boxes.astype(np.float32), labels.classes, labels.kinds)[kept]
-
-
-def joined(parts: Sequence[Labels]) -> Labels:
-    return Labels(
-        np.concatenate([part.boxes for part in parts]),
-        np.concatenate([part.classes for part in parts]),
-        np.concatenate([part.kinds for part in parts]),
-    )
