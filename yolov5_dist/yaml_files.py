@@ -34,8 +34,8 @@ def read_mapping(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {MAX_BYTES:,} bytes, too large for a file of settings.")
-        with path.open("rb") as file:
-            document = yaml.load(file, TextLoader)
+        # Text pasted from a web page often has a no-break space after the colon.
+        document = yaml.load(path.read_bytes().replace(":\xa0".encode(), b": "), TextLoader)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.reader.ReaderError as error:

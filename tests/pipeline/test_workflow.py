@@ -54,6 +54,10 @@ def test_values_mean_what_people_mean(tmp_path, encoding):
     )
 
 
+def test_a_pasted_no_break_space_is_a_space(tmp_path):
+    assert job_from(tmp_path, "data: d\nepochs:\xa07").epochs == 7
+
+
 def test_paths_resolve_against_the_file_and_names_stay(tmp_path, monkeypatch):
     monkeypatch.setenv("BUCKET", "b")
     (tmp_path / "mine.yaml").touch()
