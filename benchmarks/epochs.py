@@ -17,8 +17,10 @@ from pathlib import Path
 from benchmarks.processes import OURS, hardware, measure, our_train, upstream_train, yolo_copy
 
 ULTRALYTICS = """
-import sys, ultralytics
+import os, sys, ultralytics
 model, data, folder, imgsz, epochs, batch = sys.argv[1:]
+os.makedirs(folder)
+os.chdir(folder)  # It logs to an MLflow database in the current folder.
 ultralytics.YOLO(model).train(
     data=data, project=folder, name=".", exist_ok=True, imgsz=int(imgsz), epochs=int(epochs),
     batch=int(batch), cache="ram", plots=False, pretrained=False, amp=False,
