@@ -29,6 +29,7 @@ def wait_for_moment(job, run_dir, inside_write, chance):
     """Lets the run get further, then waits a random while, or for a checkpoint to be under way."""
     done = epochs_done(run_dir)
     wait_until(lambda: epochs_done(run_dir) > done or job.poll() is not None)
+    assert job.poll() is None, f"the run ended before all kills were made:\n{job.output()}"
     time.sleep(chance.uniform(0, 0.4))
     workers, earlier = train_workers(job), partial_files(run_dir)
     while inside_write and job.poll() is None:
@@ -39,7 +40,6 @@ def wait_for_moment(job, run_dir, inside_write, chance):
                 break
             for worker in workers:
                 worker.resume()
-    assert job.poll() is None, f"the run ended before all kills were made:\n{job.output()}"
     return workers
 
 
@@ -51,7 +51,6 @@ def drill(folder, kills, ranks=2, seed=0):
     place = ["--storage", folder / "runs"]
     training = ["train", *place, "--data", folder / "data", "--cfg", folder / "tiny.yaml", "--imgsz", 128]
     training += ["--epochs", 6 + 12 * kills, "--checkpoint-minutes", 0.001, "--noplots", "--ranks", ranks]
-    expected = run_json(*training, "--name", "whole")
 
     with ExitStack() as jobs:
         job = jobs.enter_context(started(*training, "--name", "killed", "--json"))
@@ -68,7 +67,7 @@ def drill(folder, kills, ranks=2, seed=0):
                 lambda job=job, old=workers: set(train_workers(job)) - set(old) or job.poll() is not None
             )
         assert job.wait(600) == 0, job.output()
-        compare(expected, last_json(job.output()), folder / "runs")
+        compare(run_json(*training, "--name", "whole"), last_json(job.output()), folder / "runs")
     return len(partial_files(run_dir))
 
 

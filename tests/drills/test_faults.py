@@ -128,7 +128,7 @@ def test_a_full_disk_loses_nothing(small_disk, shapes, tiny_model):
 
 
 def test_memory_is_flat_over_100_epochs(tmp_path, shapes, tiny_model):
-    with started(*training(shapes, tiny_model, 130), "--patience", 0, cwd=tmp_path) as job:
+    with started(*training(shapes, tiny_model, 200), "--patience", 0, cwd=tmp_path) as job:
         sizes = []
         for epoch in (20, 120):
             wait_for_output(job, "Epoch", epoch)

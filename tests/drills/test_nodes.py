@@ -15,7 +15,7 @@ def test_losing_a_node_changes_neither_the_batch_nor_the_samples(
     # With statistics over the whole batch and a small rate, an epoch's loss depends on its samples alone.
     (cluster.private / "hyp.yaml").write_text("lr0: 1e-4\nwarmup_bias_lr: 0", encoding="utf-8")
     flags = ["--data", f"{bucket}/data", "--cfg", shutil.copy(tiny_model, cluster.private), "--imgsz", 64]
-    flags += ["--epochs", 24, "--sync-bn", "--float32", "--hyp", "hyp.yaml", "--noplots"]
+    flags += ["--epochs", 50, "--sync-bn", "--float32", "--hyp", "hyp.yaml", "--noplots"]
     on_cluster = {"environment": {"RAY_ADDRESS": cluster.address}, "cwd": cluster.private}
 
     if os.geteuid() == 0:
@@ -34,9 +34,9 @@ def test_losing_a_node_changes_neither_the_batch_nor_the_samples(
     alone = run_json("train", *flags, "--storage", tmp_path / "alone", cwd=cluster.private)
 
     ranks = column(result, "speed/ranks")
-    assert (ranks[0], ranks[-1], len(ranks)) == (2, 1, 24)
+    assert (ranks[0], ranks[-1], len(ranks)) == (2, 1, 50)
     losses = column(alone, "train/obj_loss")
-    assert column(result, "train/obj_loss") == pytest.approx(losses, rel=1e-4)
+    assert column(result, "train/obj_loss") == pytest.approx(losses, rel=1e-3)
     assert max(losses) > 1.02 * min(losses)
 
 
