@@ -42,9 +42,11 @@ class RunLog:
         version, address = dataset
         source = Dataset(version, version[:36], "yolov5-dist", json.dumps({"uri": address}))
         with self.server.calling() as client:
+            # MLflow refuses a parameter in another spelling, as 3.0 for 3 is after a plan has been stored.
+            logged = client.get_run(self.run_id).data.params
             client.log_batch(
                 self.run_id,
-                params=[Param(name, str(value)) for name, value in parameters.items()],
+                params=[Param(name, str(value)) for name, value in parameters.items() if name not in logged],
                 tags=[RunTag(name, str(value)) for name, value in tags.items()],
             )
             client.log_inputs(
