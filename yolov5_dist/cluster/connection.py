@@ -24,8 +24,6 @@ EVERY_CLUSTER = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_TRAIN_ENABLE_PRINT_PATCH": "0",
-    # Ray's native code prints errors about its own libraries, which nobody can act on.
-    "RAY_BACKEND_LOG_LEVEL": "fatal",
 }
 EMBEDDED_CLUSTER = {
     # Despite its name, this keeps Ray on loopback on Linux too.
