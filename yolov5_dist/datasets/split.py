@@ -1,8 +1,11 @@
 """One split of a dataset version, as training and scoring read it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
+
+import numpy as np
 
 from yolov5_dist.boxes import Integers, Labels
 
@@ -24,6 +27,10 @@ class Split:
 
     def labels(self, index: int) -> Labels:
         return self.all_labels[self.label_offsets[index] : self.label_offsets[index + 1]]
+
+    def as_one_class(self) -> Self:
+        labels = replace(self.all_labels, classes=np.zeros_like(self.all_labels.classes))
+        return replace(self, all_labels=labels)
 
     def encoded(self, index: int) -> bytes:
         shard, offset, length = self.places[index].tolist()

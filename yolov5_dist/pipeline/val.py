@@ -1,6 +1,5 @@
 """`val`: a model's scores on a split, with plots and pictures."""
 
-import dataclasses
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
@@ -38,8 +37,7 @@ def validate(job: ValJob, progress: Progress = SILENT) -> dict[str, Any]:
     version = prepare_dataset(source, storage, progress, distributed=False, for_training=False).version
     split, names = chosen_split(version, job.task, progress), version.classes
     if job.single_cls:
-        labels = dataclasses.replace(split.all_labels, classes=np.zeros_like(split.all_labels.classes))
-        split, names = dataclasses.replace(split, all_labels=labels), [ONE_CLASS]
+        split, names = split.as_one_class(), [ONE_CLASS]
         detector.names = names * len(detector.names)
     check_classes(detector.names, names, split.all_labels, progress)
     if job.max_det and job.max_det < most_boxes(split):

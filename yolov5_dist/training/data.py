@@ -1,9 +1,6 @@
 """The splits and class names that a plan trains on."""
 
-import dataclasses
 from dataclasses import dataclass
-
-import numpy as np
 
 from yolov5_dist.datasets.split import Split
 from yolov5_dist.datasets.version import DatasetVersion
@@ -34,7 +31,4 @@ def class_names(version: DatasetVersion, single_class: bool) -> list[str]:
 
 def open_split(version: DatasetVersion, name: str, single_class: bool) -> Split:
     split = version.split(name)
-    if not single_class:
-        return split
-    labels = dataclasses.replace(split.all_labels, classes=np.zeros_like(split.all_labels.classes))
-    return dataclasses.replace(split, all_labels=labels)
+    return split.as_one_class() if single_class else split
