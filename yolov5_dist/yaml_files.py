@@ -11,23 +11,27 @@ MAX_BYTES = 1_000_000
 KEPT_TAGS = ("tag:yaml.org,2002:null", "tag:yaml.org,2002:merge")
 
 
-class TextLoader(yaml.SafeLoader):
+class SingleKeyLoader(yaml.SafeLoader):
+    """Of a key given twice, PyYAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key in (key for key, _ in node.value if key.id == "scalar"):
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
+                )
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+class TextLoader(SingleKeyLoader):
     """Leaves values as text, for the setting's type to read: YAML takes `1:4` for 64 and `no` for false."""
 
     yaml_implicit_resolvers = {  # noqa: RUF012
         start: [(tag, pattern) for tag, pattern in resolvers if tag in KEPT_TAGS]
         for start, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"'{key.value}' is given twice", problem_mark=key.start_mark
-                )
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
 
 
 def read_mapping(path: Path) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import dataclasses
 import os
 import reprlib
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any, Self
 import yaml
 
 from yolov5_dist.errors import InputError, suggestion
+from yolov5_dist.yaml_files import SingleKeyLoader
 
 SHIPPED_MODELS = Path(__file__).parents[1] / "configs" / "models"
 MAX_FILE_BYTES = 100_000
@@ -25,16 +25,6 @@ REQUIRED_KEYS = ("nc", "depth_multiple", "width_multiple", "anchors", "backbone"
 OPTIONAL_KEYS = ("base", "ch", "channel_multiple", "activation", "csp_activation")
 
 Anchors = list[list[list[float]]]  # (levels, anchors a level, width and height) in pixels
-
-
-class SingleKeyLoader(yaml.SafeLoader):
-    """Of a key given twice, PyYAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        for key, count in Counter(key.value for key, _ in node.value if key.id == "scalar").items():
-            if count > 1:
-                raise yaml.YAMLError(f"'{key}' is given twice. Keep one.")
-        return super().construct_mapping(node, deep)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ CARRIED = (
     "progress",
     "settings",
     "threads",
+    "yaml_files",
     "inference/*",
     "model/*",
 )
