@@ -8,26 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from yolov5_dist.cluster.connection import connected
-from yolov5_dist.cluster.nodes import has_several_nodes, is_visible, on_every_node
 from yolov5_dist.errors import InputError, UnavailableError
-from yolov5_dist.storage import LocalLocation, Location
 
 Work = TypeVar("Work")
 Result = TypeVar("Result")
 
 WORKER_RETRIES = 3  # Ray Data's own default repeats a task that kills its worker for ever.
-
-
-def check_visible(files: dict[str, Location]) -> None:
-    """Every node must see each file; the keys say which setting put it where it is."""
-    local = {setting: file for setting, file in files.items() if isinstance(file, LocalLocation)}
-    with connected() as cluster:
-        for setting, file in local.items() if not cluster.embedded and has_several_nodes() else ():
-            if blind := [node for node, seen in on_every_node(is_visible, file).items() if not seen]:
-                raise InputError(
-                    f"The node {blind[0]} cannot see {file}. On several nodes, {setting} must be an s3:// "
-                    "prefix or a folder that all of them mount at the same path."
-                )
 
 
 def map_blocks(function: Callable[[Work], Result], blocks: Iterable[Work]) -> Iterator[Result]:

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from yolov5_dist.cluster.connection import connected, session
 from yolov5_dist.cluster.resources import Layout, Node
-from yolov5_dist.errors import UnavailableError
+from yolov5_dist.errors import InputError, UnavailableError
 from yolov5_dist.progress import Progress
-from yolov5_dist.storage import Location
+from yolov5_dist.storage import LocalLocation, Location
 
 Result = TypeVar("Result")
 
@@ -61,14 +61,27 @@ def on_every_node(function: Callable[..., Result], *arguments: Any) -> dict[str,
     return dict(zip(names, ray.get(pending), strict=True))
 
 
-def nodes_without(storage: Location) -> list[str]:
-    """The nodes that cannot see what this process writes to `storage`."""
-    marker = storage / f".probe-{secrets.token_hex(6)}"
-    marker.write_bytes(b"")
-    try:
-        return [name for name, seen in on_every_node(is_visible, marker).items() if not seen]
-    finally:
-        marker.delete()
+def check_visible(setting: str, file: Location) -> None:
+    """Every node must see the file, which is where `setting` put it."""
+    with connected() as cluster:
+        if cluster.embedded or not isinstance(file, LocalLocation) or not has_several_nodes():
+            return
+        if blind := [node for node, seen in on_every_node(is_visible, file).items() if not seen]:
+            raise InputError(
+                f"{file.parent} is not visible on the node {blind[0]}. On several nodes, "
+                f"{setting} must be an "
+                "s3:// prefix or a folder that all of them mount at the same path."
+            )
+
+
+def check_shared(setting: str, folder: Location) -> None:
+    """Every node must see what this process writes there; a folder of the same name is not enough."""
+    if isinstance(folder, LocalLocation):
+        (marker := folder / f".probe-{secrets.token_hex(6)}").write_bytes(b"")
+        try:
+            check_visible(setting, marker)
+        finally:
+            marker.delete()
 
 
 def is_visible(marker: Location) -> bool:

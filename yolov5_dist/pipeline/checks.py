@@ -9,13 +9,13 @@ from yolov5_dist.errors import InputError
 from yolov5_dist.model.registry import load_blocks
 from yolov5_dist.model.spec import load_spec
 from yolov5_dist.pipeline.settings import TrainingJob
-from yolov5_dist.storage import LocalLocation, Location, locate
+from yolov5_dist.storage import Location, locate
 from yolov5_dist.tracking.server import is_shared, tracking_uri
 from yolov5_dist.training.recipes import written_recipe
 
 UNSUPPORTED = {
     "evolve": "--hyp auto suits the recipe to the data; to search further, run with several --hyp files",
-    "image_weights": "every image is drawn once an epoch",
+    "image_weights": "class_balance in a --hyp file gives rare classes more weight, and --hyp auto sets it",
     "quad": "use a larger --imgsz or --multi-scale",
 }
 
@@ -57,8 +57,4 @@ def check_cluster(job: TrainingJob) -> Layout:
 def check_sharing(storage: Location) -> None:
     if not is_shared(tracking_uri(storage)):
         raise InputError("A cluster of several nodes needs a tracking server. Set MLFLOW_TRACKING_URI.")
-    if isinstance(storage, LocalLocation) and (blind := nodes.nodes_without(storage)):
-        raise InputError(
-            f"The storage {storage} is not visible on the node {blind[0]}. "
-            "Give --storage an s3:// prefix or a folder that every node mounts."
-        )
+    nodes.check_shared("--storage", storage)

@@ -27,7 +27,7 @@ from yolov5_dist.pipeline.predict_settings import PredictJob
 from yolov5_dist.pipeline.start import file_hash
 from yolov5_dist.pipeline.weights import fetch_weights
 from yolov5_dist.progress import SILENT, Progress
-from yolov5_dist.storage import Entry, LocalLocation, Location, locate
+from yolov5_dist.storage import Entry, Location, locate
 
 PART_NAME = re.compile(r"part-[0-9a-f]{24}\.parquet")
 # Cores that share a batch also share its weights in their cache; beyond a few, they wait for each other.
@@ -117,15 +117,8 @@ def claim_output(output: Location, source: Location) -> set[str]:
 def write_parts(job: PredictJob, order: Order, parts: list[tuple[str, list[str]]], progress: Progress) -> int:
     """Returns the number of images that could not be read."""
     total, done, errors = sum(len(paths) for _, paths in parts), 0, 0
-    with session(job.wait_minutes), connected() as cluster:
-        if (
-            not cluster.embedded
-            and isinstance(order.output, LocalLocation)
-            and (blind := nodes.nodes_without(order.output))
-        ):
-            raise InputError(
-                f"{order.output} is not visible on the node {blind[0]}. Use s3:// or a shared folder."
-            )
+    with session(job.wait_minutes), connected():
+        nodes.check_shared("--output", order.output)
         layout = pool_layout(job, len(parts))
         nodes.wait_for_room(layout, progress)
         for images, failed in map_on_actors(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from yolov5_dist.datasets.findings import printable
-from yolov5_dist.datasets.listing import OUTPUT_MARKER, Listing
+from yolov5_dist.datasets.listing import Listing
 from yolov5_dist.datasets.names import given_names
 from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.datasets.source import Source, Survey
@@ -194,12 +194,13 @@ def read_blocks(
         )
         return
     from yolov5_dist.cluster.connection import session
-    from yolov5_dist.cluster.data import check_visible, map_blocks
-    from yolov5_dist.cluster.nodes import wait_for_room
+    from yolov5_dist.cluster.data import map_blocks
+    from yolov5_dist.cluster.nodes import check_shared, check_visible, wait_for_room
     from yolov5_dist.cluster.resources import Layout
 
     image = listing.location(ledger.source.samples[0].image)
     with session():
         wait_for_room(Layout(fewest=1, most=1, gpu=False, cpus=1), progress)
-        check_visible({"--data": image, "--storage": ledger.store.storage / OUTPUT_MARKER})
+        check_visible("--data", image)
+        check_shared("--storage", ledger.store.storage)
         yield from map_blocks(read_block, ledger.blocks(listing))
