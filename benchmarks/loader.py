@@ -4,6 +4,7 @@ python -m benchmarks.loader --peers PYTHON --work DIR --data SET
 """
 
 import argparse
+import itertools
 import os
 import shutil
 import statistics
@@ -18,12 +19,16 @@ import torch
 from benchmarks.processes import PEER_ENVIRONMENT, hardware, our_json, yolo_copy
 from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.storage import locate
-from yolov5_dist.training.augmentation import Augmenter
+from yolov5_dist.training.batches import Batches
 from yolov5_dist.training.hyperparameters import Hyperparameters
 from yolov5_dist.training.image_cache import ImageCache
 from yolov5_dist.training.ranks import Ranks
+from yolov5_dist.training.sampling import Sampler
+from yolov5_dist.training.schedule import Schedule
 
 SECONDS = 1.5
+BATCH = 16
+ALONE = Ranks(device=torch.device("cpu"))
 TIMING = f"""
 import cv2, statistics, time
 cv2.setNumThreads(0)
@@ -63,16 +68,17 @@ def peer_rate(peers, name, images, cached):
 
 
 def our_rate(split, hyp, cached):
-    images = ImageCache(split, 640, Ranks(device=torch.device("cpu")), 2**33 * cached, reduced=True)
-    augmenter, output = Augmenter(images, hyp), np.empty((640, 640, 3), np.uint8)
+    images = ImageCache(split, 640, ALONE, 2**33 * cached, reduced=True)
+    schedule = Schedule(hyp=hyp, epochs=10**6, images=len(split), batch_size=BATCH)
+    sampler = Sampler(schedule=schedule, sizes=split.sizes, side=640, stride=32, seed=0)
+    batches, numbers = Batches(sampler, images, None, ALONE), itertools.count()
     for index in range(images.kept):
         images.pixels(index)
 
     def rate():
         count, started = 0, time.perf_counter()
         while time.perf_counter() - started < SECONDS:
-            augmenter.draw(count % len(split), output, np.random.default_rng(count), mosaic=True)
-            count += 1
+            count += len(batches.samples(next(numbers))[0])
         return count / (time.perf_counter() - started)
 
     return statistics.median(rate() for _ in range(3))

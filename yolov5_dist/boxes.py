@@ -57,7 +57,7 @@ def to_corners(boxes: Floats) -> Floats:
 
 
 def clip(boxes: Floats, width: float, height: float) -> Floats:
-    return np.clip(boxes, 0, np.array([width, height, width, height], dtype=boxes.dtype))
+    return np.minimum(np.maximum(boxes, 0), np.array([width, height, width, height], dtype=boxes.dtype))
 
 
 def areas(boxes: Floats) -> Floats:

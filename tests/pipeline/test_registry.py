@@ -24,6 +24,11 @@ from yolov5_dist.tracking.registry import Registry
 from yolov5_dist.tracking.server import connect
 
 
+def other_version(storage, source, seed=1):
+    draw_dataset(source, seed=seed)
+    return prepare_dataset(SourceSettings(data=str(source)), locate(storage), distributed=False).version
+
+
 @pytest.fixture(scope="module")
 def story(demo, tmp_path_factory):
     """A weak first champion, a strong model that replaces it after a crash, then a weak one that does not."""
@@ -54,6 +59,11 @@ def story(demo, tmp_path_factory):
             patch.setattr(Registry, "crown", crash)
             yolov5_dist.run(job_id="night", **strong)
         results["dry"] = yolov5_dist.run(dry_run=True, **strong)
+        (pin,) = storage.glob("models/shapes/jobs/*")
+        pinned = pin.read_bytes()
+        pin.write_bytes(str(other_version(storage, tmp_path_factory.mktemp("other")).location).encode())
+        results["dry_pinned"] = yolov5_dist.run(dry_run=True, job_id="night", **strong)
+        pin.write_bytes(pinned)
         results["pins"] = list(storage.glob("models/shapes/jobs/*"))
         results["strong"] = yolov5_dist.run(job_id="night", **strong)
         results["weak"] = yolov5_dist.run(cfg="yolov5n", min_map50=0, seed=1, **common)
@@ -133,15 +143,27 @@ def test_a_job_pins_its_dataset_only_until_it_ends_well(story):
     assert [pin.exists() for pin in story["pins"]] == [False]
 
 
+def test_a_dry_run_of_a_retry_goes_by_the_pinned_dataset(story):
+    assert story["dry_pinned"]["dataset_version"] != story["dry"]["dataset_version"]
+    assert story["dry_pinned"]["action"] == "train"
+
+
+def test_prune_spares_the_images_of_a_live_run_in_another_project(tmp_path, monkeypatch):
+    storage, source, kept = tmp_path / "runs", tmp_path / "data", []
+    used, newest = (other_version(storage, source, seed) for seed in (1, 2))
+    job = PruneJob(storage=str(storage), keep=1)
+    monkeypatch.setattr(
+        "yolov5_dist.pipeline.train.carry_out", lambda *_: kept.extend(prune(job)["kept_versions"])
+    )
+    yolov5_dist.train(data=used.id, storage=storage, project=tmp_path / "mine", cfg="yolov5n")
+    assert set(kept) == {used.id, newest.id}
+    assert prune(job)["kept_versions"] == [newest.id]
+
+
 def test_prune_frees_old_versions_and_what_it_keeps_still_opens(demo, tmp_path):
     storage = shutil.copytree(demo.storage, tmp_path / "runs")
     source = shutil.copytree(demo.data, tmp_path / "data")
-    versions = []
-    for seed in (1, 2):
-        draw_dataset(source, seed=seed)
-        versions.append(
-            prepare_dataset(SourceSettings(data=str(source)), locate(storage), distributed=False).version
-        )
+    versions = [other_version(storage, source, seed) for seed in (1, 2)]
 
     result = prune(PruneJob(storage=str(storage), keep=1, yes=True))
     assert set(result["kept_versions"]) == {demo.result["dataset_version"], versions[1].id}

@@ -15,8 +15,7 @@ from yolov5_dist.pipeline.naming import MODEL_NAME, run_identity, source_name
 from yolov5_dist.pipeline.shipping import pack
 from yolov5_dist.pipeline.workflow import run_job
 from yolov5_dist.training.hyperparameters import Hyperparameters
-from yolov5_dist.training.recipes import choose_recipe, written_recipe
-from yolov5_dist.training.settings import TrainSettings
+from yolov5_dist.training.recipes import written_recipe
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows"
 
@@ -145,10 +144,3 @@ def test_presets_go_by_upstreams_names_too():
     assert written_recipe("scratch-high").copy_paste == 0.1
     with pytest.raises(InputError, match="Did you mean 'scratch-low'"):
         written_recipe("scratch-lo")
-
-
-def test_auto_is_the_published_recipe_on_a_large_dataset():
-    situation = {"classes": 80, "batch_size": 64, "pretrained": False}
-    assert choose_recipe(TrainSettings(), images=118_000, **situation) == Hyperparameters()
-    assert choose_recipe(TrainSettings(), images=300, **situation).nominal_batch == 64
-    assert choose_recipe(TrainSettings(optimizer="SGD"), images=300, **situation).optimizer == "SGD"

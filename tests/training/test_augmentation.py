@@ -12,6 +12,7 @@ from yolov5_dist.training.color import color_matrix, scale_hsv
 from yolov5_dist.training.hyperparameters import Hyperparameters
 from yolov5_dist.training.image_cache import ImageCache
 from yolov5_dist.training.parts import assemble
+from yolov5_dist.training.sampling import Cast
 
 NO_COLOUR = {"hsv_h": 0, "hsv_s": 0, "hsv_v": 0}
 
@@ -25,8 +26,9 @@ def images(tmp_path_factory):
 
 def draw(images, seed, mosaic, side=96, **hyp):
     output = np.empty((side, side, 3), np.uint8)
-    augmenter = Augmenter(images, Hyperparameters(**hyp))
-    return output, augmenter.draw(seed % len(images), output, np.random.default_rng(seed), mosaic=mosaic)
+    augmenter, random = Augmenter(images, Hyperparameters(**hyp), images.pixels), np.random.default_rng(seed)
+    cast = Cast(*random.integers(len(images), size=(2, 4)).tolist())
+    return output, augmenter.draw(cast, output, random, mosaic=mosaic)
 
 
 def red(pixels):
@@ -91,13 +93,6 @@ def test_the_colour_matrix_scales_grey_by_value_alone():
     assert color_matrix(1, 1, 1) == pytest.approx(np.eye(3))
     assert color_matrix(1.01, 1.5, 0.8) @ [100, 100, 100] == pytest.approx([80, 80, 80])
     assert color_matrix(1, 0, 1) @ [90, 30, 0] == pytest.approx([40, 40, 40])
-
-
-@pytest.mark.parametrize("budget", [0, 40_000])
-def test_the_cache_budget_changes_no_pixel(images, budget):
-    limited = ImageCache(images.split, 96, ALONE, budget, reduced=True)
-    assert limited.bytes <= budget < images.bytes
-    assert all(np.array_equal(limited.pixels(index), images.pixels(index)) for index in range(len(images)))
 
 
 @pytest.mark.parametrize("settings", [{}, {"rect": True}, {"multi_scale": True, "mixup": 0.5}])

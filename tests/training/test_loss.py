@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from yolov5_dist.boxes import CROWD, DIFFICULT, OBJECT, Labels, to_corners
 from yolov5_dist.model.spec import load_spec
 from yolov5_dist.training.assignment import Assigner
 from yolov5_dist.training.hyperparameters import Hyperparameters
-from yolov5_dist.training.loss import DetectionLoss, complete_iou
+from yolov5_dist.training.loss import DetectionLoss, class_weights, complete_iou
 
 STRIDES = (8, 16, 32)
 
@@ -35,7 +37,7 @@ def test_terms_and_gradients_match_the_reference(shared, case, gamma, smoothing)
     rows = golden["targets"].numpy()
     targets = assign([labelled(rows[rows[:, 0] == image, 1:], 128) for image in range(3)], 128)
 
-    terms = DetectionLoss(Hyperparameters(fl_gamma=gamma), 4, 3, 128, smoothing)(
+    terms = DetectionLoss(Hyperparameters(fl_gamma=gamma), torch.ones(4), 3, 128, smoothing)(
         raw, targets, targets.counts, 3
     )
     total = terms.sum() * 3
@@ -52,7 +54,9 @@ def test_terms_and_gradients_match_the_reference(shared, case, gamma, smoothing)
 )
 def test_published_check_values(value, expected):
     targets = assign([labelled([3, 0.33, 0.61, 0.1, 0.2], 640)], 640)
-    terms = DetectionLoss(Hyperparameters(), 80, 3, 640)(logits(value, 640, 80), targets, targets.counts, 1)
+    terms = DetectionLoss(Hyperparameters(), torch.ones(80), 3, 640)(
+        logits(value, 640, 80), targets, targets.counts, 1
+    )
     assert targets.lengths == [0, 9, 6]
     assert terms.tolist() == pytest.approx(expected, rel=1e-4)
 
@@ -65,7 +69,7 @@ def test_complete_iou():
 @pytest.mark.parametrize("kind", [DIFFICULT, CROWD])
 def test_an_ignored_box_is_neither_target_nor_background(kind):
     raw, targets = logits(0, 128, 2), assign([labelled([1, 0.25, 0.25, 0.25, 0.25], 128, kind)], 128)
-    DetectionLoss(Hyperparameters(), 2, 3, 128)(raw, targets, targets.counts, 1).sum().backward()
+    DetectionLoss(Hyperparameters(), torch.ones(2), 3, 128)(raw, targets, targets.counts, 1).sum().backward()
     objectness = raw[0].grad[0, :, :, :, 4]
     assert targets.lengths == [0, 0, 0]
     assert not objectness[:, 2:6, 2:6].any()
@@ -77,7 +81,35 @@ def test_an_object_inside_a_crowd_is_still_a_target():
     both = labelled([[0, 0.51, 0.52, 0.2, 0.2], [0, 0.5, 0.5, 1, 1]], 128)
     both.kinds[1] = CROWD
     raw, targets = logits(0, 128, 2), assign([both], 128)
-    DetectionLoss(Hyperparameters(), 2, 3, 128)(raw, targets, targets.counts, 1).sum().backward()
+    DetectionLoss(Hyperparameters(), torch.ones(2), 3, 128)(raw, targets, targets.counts, 1).sum().backward()
     assert (
         sum(int(level.grad[..., 4].count_nonzero()) for level in raw) == len(assign([alone], 128).slots) > 0
     )
+
+
+@given(st.lists(st.integers(1, 300), min_size=1, max_size=6), st.sampled_from([0, 0.5, 1]))
+def test_class_weights_favour_the_rare_and_keep_the_loss_size(counts, balance):
+    labels = labelled(
+        [[number, 0.5, 0.5, 0.2, 0.2] for number, count in enumerate(counts) for _ in range(count)], 64
+    )
+    weights = class_weights(labels, len(counts), balance).numpy()
+    assert weights @ counts == pytest.approx(sum(counts), rel=1e-5)
+    assert weights[np.argmin(counts)] / weights[np.argmax(counts)] == pytest.approx(
+        min((max(counts) / min(counts)) ** balance, 10), rel=1e-5
+    )
+
+
+def test_a_class_weight_scales_the_gradient_of_its_boxes_alone():
+    targets = assign([labelled([[0, 0.2, 0.2, 0.1, 0.1], [1, 0.8, 0.8, 0.1, 0.1]], 128)], 128)
+
+    def gradient(weights):
+        raw = logits(0.3, 128, 2)
+        DetectionLoss(Hyperparameters(), torch.tensor(weights), 3, 128)(
+            raw, targets, targets.counts, 1
+        ).sum().backward()
+        return raw[0].grad.permute(0, 2, 3, 1, 4).flatten(0, 3)
+
+    expected = gradient([1.0, 1.0])
+    rare = targets.slots[(targets.classes == 1) & (targets.levels == 0)]
+    expected[rare] *= 3
+    assert len(rare) and torch.allclose(gradient([1.0, 3.0]), expected)

@@ -8,6 +8,10 @@ from torch import Tensor, nn
 
 from yolov5_dist.model.convolutions import ConvUnit, GhostConv, depthwise
 
+# A branch's gradient is a slice of the joined one. On slices of fewer channels than this, torch's CPU kernels
+# work a value at a time, and SiLU's gradient takes four times as long as with a copy first.
+VECTOR_CHANNELS = 64
+
 
 class Residual(nn.Module):
     """Two units in a row, with the input added where that is wanted and the widths allow it."""
@@ -113,6 +117,18 @@ class PixelTransformer(nn.Module):
         return result.permute(1, 2, 0).reshape(features.shape)
 
 
+class DenseGradient(torch.autograd.Function):
+    """Changes nothing but how the gradient lies in memory."""
+
+    @staticmethod
+    def forward(_: Any, features: Tensor) -> Tensor:
+        return features.view_as(features)
+
+    @staticmethod
+    def backward(_: Any, *gradients: Tensor) -> Tensor:
+        return gradients[0].contiguous(memory_format=torch.channels_last)
+
+
 class CrossStage(nn.Module):
     """The C3 family: one branch goes through `core`, the other goes round it, and a unit merges them."""
 
@@ -124,7 +140,10 @@ class CrossStage(nn.Module):
         self.m = core(hidden)
 
     def forward(self, features: Tensor) -> Tensor:
-        result: Tensor = self.cv3(torch.cat([self.m(self.cv1(features)), self.cv2(features)], 1))
+        branches = [self.m(self.cv1(features)), self.cv2(features)]
+        if self.training and features.is_cpu and self.cv2.conv.out_channels < VECTOR_CHANNELS:
+            branches = [DenseGradient.apply(branch) for branch in branches]
+        result: Tensor = self.cv3(torch.cat(branches, 1))
         return result
 
 

@@ -6,7 +6,13 @@ from yolov5_dist.datasets.source import Survey
 from yolov5_dist.datasets.store import SourceStore, find_version
 from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.pipeline.checks import check_settings
-from yolov5_dist.pipeline.naming import model_folder, model_name, run_identity, weights_identity
+from yolov5_dist.pipeline.naming import (
+    model_folder,
+    model_name,
+    pinned_dataset,
+    run_identity,
+    weights_identity,
+)
 from yolov5_dist.pipeline.prepare import fingerprint_of
 from yolov5_dist.pipeline.settings import RunJob
 from yolov5_dist.pipeline.start import weights_reference
@@ -19,7 +25,8 @@ from yolov5_dist.training.plan import RunFolder
 def dry_run(job: RunJob, progress: Progress) -> dict[str, Any]:
     check_settings(job)
     storage, name = locate(job.storage), model_name(job)
-    folder, dataset = model_folder(storage, name), current_version(job, storage, progress)
+    folder = model_folder(storage, name)
+    dataset = pinned_dataset(job, folder) or current_version(job, storage, progress)
     try:
         registry = Registry(existing_server(storage), name)
     except NoSuchVersionError:

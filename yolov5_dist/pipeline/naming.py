@@ -6,7 +6,9 @@ import json
 import re
 from typing import Any
 
+from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.datasets.store import find_version
+from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.errors import InputError
 from yolov5_dist.model.registry import block_sources
 from yolov5_dist.model.releases import RELEASES, weights_path
@@ -43,6 +45,17 @@ def model_folder(storage: Location, name: str) -> Location:
             "spaces, '.', '-' or '_'."
         )
     return storage / "models" / name
+
+
+def job_pin(job: RunJob, folder: Location) -> Location:
+    """The file that names the dataset version with which the first attempt at a --job-id began."""
+    key = ascii([job.job_id, narrow(job, SourceSettings)])
+    return folder / "jobs" / hashlib.sha256(key.encode()).hexdigest()[:16]
+
+
+def pinned_dataset(job: RunJob, folder: Location) -> DatasetVersion | None:
+    pin = job_pin(job, folder)
+    return DatasetVersion.open(locate(pin.read_bytes().decode())) if job.job_id and pin.is_file() else None
 
 
 def run_identity(job: RunJob, name: str, dataset_version: str) -> str:

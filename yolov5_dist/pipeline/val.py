@@ -26,8 +26,8 @@ from yolov5_dist.progress import SILENT, Progress
 from yolov5_dist.settings import narrow
 from yolov5_dist.storage import locate
 from yolov5_dist.threads import mapped_ahead
+from yolov5_dist.training.data import class_names
 
-ONE_CLASS = "object"
 LISTED_NAMES = 8
 
 
@@ -37,7 +37,7 @@ def validate(job: ValJob, progress: Progress = SILENT) -> dict[str, Any]:
     version = prepare_dataset(source, storage, progress, distributed=False, for_training=False).version
     split, names = chosen_split(version, job.task, progress), version.classes
     if job.single_cls:
-        split, names = split.as_one_class(), [ONE_CLASS]
+        split, names = split.as_one_class(), class_names(version, single_class=True)
         detector.names = names * len(detector.names)
     check_classes(detector.names, names, split.all_labels, progress)
     if job.max_det and job.max_det < most_boxes(split):

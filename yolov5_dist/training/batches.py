@@ -1,5 +1,6 @@
 """From batch numbers to tensors on the device."""
 
+import functools
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,10 +16,11 @@ from yolov5_dist.boxes import Labels
 from yolov5_dist.images import Pixels
 from yolov5_dist.training.assignment import Assigner, Targets
 from yolov5_dist.training.augmentation import Augmenter
+from yolov5_dist.training.image_cache import ImageCache
 from yolov5_dist.training.ranks import Ranks
 from yolov5_dist.training.sampling import SAMPLE, Sampler
 
-Mapper = Callable[..., Iterable[Labels]]
+Mapper = Callable[..., Iterable[Any]]
 
 
 class Batch(NamedTuple):
@@ -31,20 +33,22 @@ class Batches(Dataset[Batch]):
     """This rank's part of each global batch."""
 
     sampler: Sampler
-    augmenter: Augmenter
+    images: ImageCache
     assigner: Assigner
     ranks: Ranks
 
     def samples(self, number: int, mapper: Mapper = map) -> tuple[Pixels, list[Labels]]:
         epoch, everyone = self.sampler.positions(number)
         positions = np.array_split(everyone, self.ranks.count)[self.ranks.rank]
-        order, mosaic = self.sampler.order(epoch), self.sampler.schedule.uses_mosaic(number)
+        schedule = self.sampler.schedule
+        mosaic = schedule.uses_mosaic(number) and not self.sampler.rect
+        augmenter = Augmenter(self.images, schedule.hyp, functools.cache(self.images.pixels))
+        # First the decoding, or threads whose samples share images would each do it.
+        list(mapper(augmenter.load, self.images.missing(self.sampler.order(epoch)[positions])))
 
         def draw(position: int, output: Pixels) -> Labels:
             random = self.sampler.random(SAMPLE, epoch, position)
-            return self.augmenter.draw(
-                int(order[position]), output, random, mosaic=mosaic and not self.sampler.rect
-            )
+            return augmenter.draw(self.sampler.cast(epoch, position), output, random, mosaic=mosaic)
 
         images = np.empty((len(positions), *self.sampler.shape(number), 3), np.uint8)
         return images, list(mapper(draw, positions.tolist(), images))

@@ -41,6 +41,7 @@ class Hyperparameters:
     copy_paste: float = setting(0.0, help="Has no effect: it needs polygons, which are not kept", ge=0, le=1)
 
     optimizer: OptimizerName = setting("SGD", help="Optimiser")
+    head_lr: float = setting(1.0, help="Factor on the last layer's learning rate", ge=0)
     nominal_batch: int = setting(64, help="Gradients add up to this many images before a step", ge=1)
     warmup_steps: int = setting(100, help="Fewest batches of warm-up, but at most half of the run", ge=0)
     ema_steps: float = setting(
@@ -48,6 +49,9 @@ class Hyperparameters:
     )
     bn_momentum: float = setting(0.03, help="Share of each batch in BatchNorm's statistics", gt=0, le=1)
     mosaic_off: float = setting(0.0, help="Share of the run, at its end, without mosaics", ge=0, le=1)
+    class_balance: float = setting(
+        0.0, help="A box's loss counts by its class's rarity to this power", ge=0, le=1
+    )
     start_size: float = setting(1.0, help="Image size at the start, as a share of the final one", gt=0, le=1)
     fixed_layers: int = setting(0, help="Leading layers that keep their weights and their statistics", ge=0)
     linear_color: bool = setting(False, help="Apply the HSV gains as one colour matrix, which is quicker")

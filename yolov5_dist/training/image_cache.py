@@ -1,25 +1,27 @@
 """Decoded images at the training size, held once for all the ranks and loaders of a node."""
 
-import mmap
-import os
-import sys
+from dataclasses import replace
 
 import numpy as np
 
-from yolov5_dist.boxes import Labels
+from yolov5_dist.boxes import Integers, Labels
 from yolov5_dist.datasets.split import Split
 from yolov5_dist.images import Pixels, decode
 from yolov5_dist.inference.letterbox import resize, scaled_size
+from yolov5_dist.training.node_memory import free_disk, node_memory
 from yolov5_dist.training.ranks import Ranks
+from yolov5_dist.training.settings import CacheMode
 
 
 class ImageCache:
-    """Keeps as many images as the budget allows, each from its first use on.
+    """Keeps as many images as there is room for, each from its first use on.
 
     Two processes may fill one place at once. They write the same bytes, so no lock is needed.
     """
 
-    def __init__(self, split: Split, side: int, ranks: Ranks, budget: int, *, reduced: bool) -> None:
+    def __init__(
+        self, split: Split, side: int, ranks: Ranks, budget: int, *, reduced: bool, mode: CacheMode = "ram"
+    ) -> None:
         """`reduced` decodes large JPEGs at a smaller scale: quicker, but not quite what `val` sees."""
         self.split, self.side, self.reduced = split, side, reduced
         sizes = [
@@ -27,12 +29,25 @@ class ImageCache:
         ]
         self.sizes = np.array(sizes, np.int64)
         self.starts = np.concatenate([[0], np.cumsum(3 * self.sizes.prod(axis=1))])
-        # Ranks measure free memory at different moments, and must agree on the layout.
-        budget = min(theirs for node, theirs in ranks.gather((ranks.node, budget)) if node == ranks.node)
+        budget, self.on_disk = self.room(mode, budget, ranks)
         self.kept = int(np.searchsorted(self.starts, budget, side="right")) - 1
         self.bytes = int(self.starts[self.kept])
-        self.memory = np.frombuffer(node_memory(self.bytes + self.kept + 1, ranks), np.uint8)
+        memory = node_memory(self.bytes + self.kept + 1, ranks, on_disk=self.on_disk)
+        self.memory = np.frombuffer(memory, np.uint8)
         self.filled = self.memory[self.bytes :]
+
+        gains = np.repeat(np.tile(self.sizes / split.sizes, 2), np.diff(split.label_offsets), axis=0)
+        self.scaled = replace(
+            split, all_labels=replace(split.all_labels, boxes=split.all_labels.boxes * gains)
+        )
+
+    def room(self, mode: CacheMode, memory: int, ranks: Ranks) -> tuple[int, bool]:
+        """The bytes to fill, and whether they are on disk."""
+        memory = ranks.least_on_node(memory) if mode == "ram" else 0
+        # Large photos are less to read decoded than as files, so even a slow disk is a gain.
+        overflows = mode == "ram" and memory < self.starts[-1] < self.split.places[:, 2].sum()
+        disk = ranks.least_on_node(free_disk() // 2 if overflows or mode == "disk" else 0)
+        return max(memory, disk), disk > memory
 
     def __len__(self) -> int:
         return len(self.split)
@@ -48,6 +63,10 @@ class ImageCache:
             self.filled[index] = 1
         return place
 
+    def missing(self, indices: Integers) -> set[int]:
+        """Those that `pixels` would have to decode."""
+        return {index for index in indices.tolist() if index >= self.kept or not self.filled[index]}
+
     def decoded(self, index: int) -> Pixels:
         width, height = self.sizes[index].tolist()
         return resize(
@@ -56,23 +75,4 @@ class ImageCache:
 
     def labels(self, index: int) -> Labels:
         """In the pixels of the cached image."""
-        labels = self.split.labels(index)
-        gain = self.sizes[index] / self.split.sizes[index]
-        return Labels((labels.boxes.reshape(-1, 2) * gain).reshape(-1, 4), labels.classes, labels.kinds)
-
-
-def node_memory(length: int, ranks: Ranks) -> mmap.mmap:
-    """Memory without a name, so that a killed run leaves none behind and /dev/shm's size does not matter.
-
-    Only Linux lets unrelated processes share such memory. Elsewhere each rank has its own.
-    """
-    if ranks.count == 1 or sys.platform != "linux":
-        return mmap.mmap(-1, length)
-    with os.fdopen(os.memfd_create("image-cache"), "r+b") as own:
-        own.truncate(length)
-        offers = ranks.gather((ranks.node, f"/proc/{os.getpid()}/fd/{own.fileno()}"))
-        first = next(path for node, path in offers if node == ranks.node)
-        with open(first, "r+b") as shared:  # noqa: PTH123
-            memory = mmap.mmap(shared.fileno(), length)
-        ranks.gather("mapped")
-    return memory
+        return self.scaled.labels(index)

@@ -3,22 +3,33 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from yolov5_dist.boxes import OBJECT, Labels
 from yolov5_dist.training.assignment import Targets
 from yolov5_dist.training.hyperparameters import Hyperparameters
 
 EPSILON = 1e-7
+LARGEST_WEIGHT_RATIO = 10.0
+
+
+def class_weights(labels: Labels, class_count: int, balance: float) -> Tensor:
+    """Rare classes count more. The mean over the boxes is one, so the loss keeps its size."""
+    counts = np.bincount(labels.classes[labels.kinds == OBJECT], minlength=class_count).clip(min=1)
+    weights = ((counts.max() / counts) ** balance).clip(max=LARGEST_WEIGHT_RATIO)
+    return torch.tensor(weights / np.average(weights, weights=counts), dtype=torch.float32)
 
 
 class DetectionLoss:
     def __init__(
-        self, hyp: Hyperparameters, class_count: int, levels: int, side: int, smoothing: float = 0.0
+        self, hyp: Hyperparameters, weights: Tensor, levels: int, side: int, smoothing: float = 0.0
     ) -> None:
-        self.hyp, self.class_count, self.smoothing = hyp, class_count, smoothing
-        gains = (hyp.box, hyp.obj * (side / 640) ** 2, hyp.cls * class_count / 80)
+        """`weights` says how much a box of each class counts."""
+        self.hyp, self.weights, self.smoothing = hyp, weights, smoothing
+        gains = (hyp.box, hyp.obj * (side / 640) ** 2, hyp.cls * len(weights) / 80)
         self.gains = [gain * 3 / levels for gain in gains]
         self.level_weights = (4.0, 1.0, 0.4) if levels == 3 else (4.0, 1.0, 0.25, 0.06, *[0.02] * levels)
 
@@ -35,7 +46,8 @@ class DetectionLoss:
         claimed = torch.cat(
             [level.index_select(0, slot) for level, slot in zip(rows, slots, strict=True)]
         ).float()
-        shares = counts.clamp(min=1).reciprocal()[targets.levels]
+        weights = self.weights[targets.classes]
+        shares = weights / counts.clamp(min=1)[targets.levels]
 
         squashed = claimed[:, :4].sigmoid() * 2
         predicted = torch.cat(
@@ -45,9 +57,10 @@ class DetectionLoss:
         box = ((1 - overlaps) * shares).sum()
 
         objectness = torch.zeros_like(box)
-        for level, quality in enumerate(overlaps.detach().split(targets.lengths)):
+        qualities, claim_weights = overlaps.detach().split(targets.lengths), weights.split(targets.lengths)
+        for level, claims in enumerate(zip(slots, qualities, claim_weights, strict=True)):
             background = targets.background[level] if targets.background else None
-            total = self.objectness(rows[level][:, 4].float(), slots[level], quality, background)
+            total = self.objectness(rows[level][:, 4].float(), *claims, background)
             objectness = objectness + total * (
                 self.level_weights[level] / (images * raw[level].shape[1:4].numel())
             )
@@ -57,17 +70,19 @@ class DetectionLoss:
             [term * gain for term, gain in zip((box, objectness, classes), self.gains, strict=True)]
         )
 
-    def objectness(self, logits: Tensor, slots: Tensor, quality: Tensor, background: Tensor | None) -> Tensor:
+    def objectness(
+        self, logits: Tensor, slots: Tensor, quality: Tensor, weights: Tensor, background: Tensor | None
+    ) -> Tensor:
         """A slot that several boxes claim aims at its best overlap."""
         wanted = torch.zeros_like(logits).scatter_reduce_(0, slots, quality, "amax")
-        losses = self.cross_entropy(logits, wanted, self.hyp.obj_pw)
-        if background is None:
-            return losses.sum()
-        counted = background.expand(-1, len(logits) // len(background)).flatten().index_fill(0, slots, True)
-        return (losses * counted).sum()
+        counted = torch.ones_like(logits)
+        if background is not None:
+            counted.view(len(background), -1).mul_(background)
+        counted.scatter_reduce_(0, slots, weights, "amax", include_self=False)
+        return (self.cross_entropy(logits, wanted, self.hyp.obj_pw) * counted).sum()
 
     def classes(self, logits: Tensor, classes: Tensor) -> Tensor:
-        if self.class_count == 1:
+        if len(self.weights) == 1:
             return torch.zeros_like(logits[:, 0])
         wanted = torch.full_like(logits, self.smoothing / 2).scatter_(
             1, classes[:, None], 1 - self.smoothing / 2

@@ -3,6 +3,7 @@
 torch's optimiser classes import its compiler, which costs more than a second; their functions do not.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import torch
@@ -11,8 +12,7 @@ from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
 from yolov5_dist.model.network import Network
-from yolov5_dist.model.precision import autocast_dtype
-from yolov5_dist.training.muon import orthogonalised
+from yolov5_dist.training.muon import Muon
 from yolov5_dist.training.schedule import Rates, Schedule
 
 
@@ -26,33 +26,39 @@ class Slot:
 
 
 class Optimizer:
+    """Parameters are grouped by their kind, and by the factor on their learning rate."""
+
     def __init__(self, network: Network, schedule: Schedule) -> None:
         hyp = self.hyp = schedule.hyp
         self.decay = hyp.weight_decay * schedule.batch_size * schedule.accumulation / 64
-        self.groups: dict[str, list[Slot]] = {"biases": [], "weights": [], "gains": [], "kernels": []}
+        self.groups: dict[tuple[str, float], list[Slot]] = defaultdict(list)
+        kernels: dict[str, Tensor] = {}
         head = set(network.head.parameters())
         for name, parameter in network.named_parameters():
-            if parameter.requires_grad:
-                group = group_of(name, parameter, muon=hyp.optimizer == "Muon" and parameter not in head)
-                uses_adam = hyp.optimizer != "SGD" and group != "kernels"
-                self.groups[group].append(Slot(name, parameter, blank_memory(parameter, uses_adam)))
+            if not parameter.requires_grad:
+                continue
+            kind = kind_of(name, parameter, muon=hyp.optimizer == "Muon" and parameter not in head)
+            if kind == "kernels":
+                kernels[name] = parameter
+            else:
+                slot = Slot(name, parameter, blank_memory(parameter, uses_adam=hyp.optimizer != "SGD"))
+                self.groups[kind, hyp.head_lr if parameter in head else 1.0].append(slot)
+        self.muon = Muon(kernels, hyp.momentum, self.decay) if kernels else None
 
     def tensors(self) -> dict[str, Tensor]:
         slots = [slot for group in self.groups.values() for slot in group]
-        return {f"{slot.name}/{key}": tensor for slot in slots for key, tensor in slot.memory.items()}
+        tensors = {f"{slot.name}/{key}": tensor for slot in slots for key, tensor in slot.memory.items()}
+        return tensors | (self.muon.tensors() if self.muon else {})
 
     @torch.no_grad()
     def step(self, rates: Rates, divisor: Tensor, skip: Tensor) -> None:
         """Gradients are divided by `divisor`. Nothing changes if `skip` is 1.0."""
-        for group, members in self.groups.items():
-            slots = [slot for slot in members if slot.parameter.grad is not None]
-            if not slots:
-                continue
-            if group == "kernels":
-                self.step_muon(slots, rates.weights, divisor, skip)
-            else:
-                rate = rates.biases if group == "biases" else rates.weights
-                self.step_fused(slots, rate, rates.momentum, self.decay * (group == "weights"), divisor, skip)
+        for (kind, factor), members in self.groups.items():
+            if slots := [slot for slot in members if slot.parameter.grad is not None]:
+                rate = factor * (rates.biases if kind == "biases" else rates.weights)
+                self.step_fused(slots, rate, rates.momentum, self.decay * (kind == "weights"), divisor, skip)
+        if self.muon:
+            self.muon.step(rates.weights, divisor, skip)
 
     def step_fused(
         self, slots: list[Slot], rate: float, momentum: float, decay: float, divisor: Tensor, skip: Tensor
@@ -71,18 +77,8 @@ class Optimizer:
                 decoupled_weight_decay=self.hyp.optimizer != "Adam", amsgrad=False, maximize=False,
             )  # fmt: skip
 
-    def step_muon(self, slots: list[Slot], rate: float, divisor: Tensor, skip: Tensor) -> None:
-        keep, momentum, directions = 1 - skip, self.hyp.momentum, []
-        intake = keep * (1 - momentum)
-        for slot, gradient in zip(slots, gradients_of(slots), strict=True):
-            gradient.div_(divisor).nan_to_num_(0, 0, 0)
-            directions.append(gradient.lerp_(slot.memory["mean"].lerp_(gradient, intake), momentum))
-        dtype = torch.bfloat16 if autocast_dtype(skip.device) == torch.bfloat16 else torch.float32
-        for slot, update in zip(slots, orthogonalised(directions, dtype), strict=True):
-            slot.parameter.addcmul_(update.add_(slot.parameter, alpha=self.decay), keep, value=-rate)
 
-
-def group_of(name: str, parameter: nn.Parameter, *, muon: bool) -> str:
+def kind_of(name: str, parameter: nn.Parameter, *, muon: bool) -> str:
     if name.endswith("bias"):
         return "biases"
     if parameter.ndim == 1:

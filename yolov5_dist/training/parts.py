@@ -10,13 +10,12 @@ from yolov5_dist.model.network import Network
 from yolov5_dist.model.precision import autocast_dtype
 from yolov5_dist.progress import Progress
 from yolov5_dist.training.assignment import Assigner
-from yolov5_dist.training.augmentation import Augmenter
 from yolov5_dist.training.batches import Batches
 from yolov5_dist.training.data import TrainingData
 from yolov5_dist.training.image_cache import ImageCache
 from yolov5_dist.training.initial import freeze, initial_network
 from yolov5_dist.training.learner import Learner
-from yolov5_dist.training.loss import DetectionLoss
+from yolov5_dist.training.loss import DetectionLoss, class_weights
 from yolov5_dist.training.plan import Plan
 from yolov5_dist.training.ranks import Ranks
 from yolov5_dist.training.sampling import Sampler
@@ -60,22 +59,26 @@ def assemble(plan: Plan, data: TrainingData, ranks: Ranks, progress: Progress) -
         rect=settings.rect,
         multi_scale=settings.multi_scale,
     )
-    budget = ranks.cache_bytes if plan.loop.cache == "ram" else 0
-    # A mosaic reads four training images, so they have the first claim.
-    train_images = ImageCache(data.train, side, ranks, budget, reduced=True)
-    val_images = ImageCache(data.val, side, ranks, budget - train_images.bytes, reduced=False)
-
-    loss = DetectionLoss(plan.hyp, len(data.names), len(network.strides), side, settings.label_smoothing)
+    train_images, val_images = image_caches(plan, data, side, ranks)
+    weights = class_weights(data.train.all_labels, len(data.names), plan.hyp.class_balance).to(ranks.device)
+    loss = DetectionLoss(plan.hyp, weights, len(network.strides), side, settings.label_smoothing)
     learner = Learner(network, loss, schedule, ranks, None if settings.float32 else common_dtype(ranks))
     if compiles(plan, schedule, ranks):
         network.compile()
     return Parts(
         schedule=schedule,
-        batches=Batches(sampler, Augmenter(train_images, plan.hyp), assigner, ranks),
+        batches=Batches(sampler, train_images, assigner, ranks),
         learner=learner,
         validator=Validator(val_images, data.names, assigner, loss, ranks),
         lineage=lineage,
     )
+
+
+def image_caches(plan: Plan, data: TrainingData, side: int, ranks: Ranks) -> tuple[ImageCache, ImageCache]:
+    """Training images have the first claim."""
+    train = ImageCache(data.train, side, ranks, ranks.cache_bytes, reduced=True, mode=plan.loop.cache)
+    left = ranks.cache_bytes - (0 if train.on_disk else train.bytes)
+    return train, ImageCache(data.val, side, ranks, left, reduced=False, mode=plan.loop.cache)
 
 
 def common_dtype(ranks: Ranks) -> torch.dtype | None:

@@ -42,3 +42,7 @@ class Ranks:
         values: list[Any] = [None] * self.count
         distributed.all_gather_object(values, value)
         return values
+
+    def least_on_node(self, value: int) -> int:
+        """Ranks measure what is free at different moments, and must agree on it."""
+        return min(theirs for node, theirs in self.gather((self.node, value)) if node == self.node)

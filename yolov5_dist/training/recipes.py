@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
@@ -39,31 +40,41 @@ def written_recipe(name: str) -> Hyperparameters | None:
     return parse(Hyperparameters, read_mapping(path), f"{path}: ")
 
 
-def choose_recipe(
-    settings: TrainSettings, *, images: int, classes: int, batch_size: int, pretrained: bool
-) -> Hyperparameters:
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    """What `auto` goes by."""
+
+    images: int
+    boxes: int
+    classes: int
+    batch_size: int
+    pretrained: bool
+
+
+def choose_recipe(settings: TrainSettings, scope: Scope) -> Hyperparameters:
     hyp = written_recipe(settings.hyp)
-    if hyp is None and images < LARGE_DATASET_IMAGES:
-        return small_dataset_recipe(settings, images, classes, batch_size, pretrained)
+    if hyp is None and scope.images < LARGE_DATASET_IMAGES:
+        return small_dataset_recipe(settings, scope)
     hyp = hyp or Hyperparameters()
     return dataclasses.replace(hyp, optimizer=settings.optimizer or hyp.optimizer)
 
 
-def small_dataset_recipe(
-    settings: TrainSettings, images: int, classes: int, batch_size: int, pretrained: bool
-) -> Hyperparameters:
+def small_dataset_recipe(settings: TrainSettings, scope: Scope) -> Hyperparameters:
     """docs/training.md gives the reasons for these rules."""
-    steps = settings.epochs * math.ceil(images / batch_size)
+    steps = settings.epochs * math.ceil(scope.images / scope.batch_size)
     # From 0 at 10 epochs to 1 at 100: the more often an image is seen, the more it must vary.
     repetition = min(max(math.log10(settings.epochs) - 1, 0), 1)
-    keeps_stem = pretrained and not settings.cfg and not settings.freeze and images < FIXED_STEM_IMAGES
+    keeps_stem = (
+        scope.pretrained and not settings.cfg and not settings.freeze and scope.images < FIXED_STEM_IMAGES
+    )
     optimizer = settings.optimizer or "Muon"
     return Hyperparameters(
         optimizer=optimizer,
-        lr0=0.01 if optimizer == "SGD" else adaptive_rate(steps, pretrained),
+        lr0=0.01 if optimizer == "SGD" else adaptive_rate(steps, scope),
+        head_lr=4.0 if scope.pretrained and optimizer != "SGD" else 1.0,
         momentum=0.9,
         weight_decay=0.1 if optimizer in ("AdamW", "Muon") else 0.0005,
-        nominal_batch=batch_size,
+        nominal_batch=scope.batch_size,
         warmup_epochs=min(0.08 * settings.epochs, 3),
         warmup_steps=0,
         warmup_bias_lr=0.0,
@@ -71,7 +82,8 @@ def small_dataset_recipe(
         bn_momentum=min(max(20 / steps, 0.03), 0.2),
         box=0.1,
         obj=2.0,
-        cls=max(1.0, 10 / classes),
+        cls=max(1.0, 10 / scope.classes),
+        class_balance=0.5,
         scale=between(0.25, 0.5, repetition),
         hsv_s=between(0.4, 0.7, repetition),
         mosaic_off=between(0.5, 0.15, repetition),
@@ -80,6 +92,11 @@ def small_dataset_recipe(
     )
 
 
-def adaptive_rate(steps: int, pretrained: bool) -> float:
+def adaptive_rate(steps: int, scope: Scope) -> float:
     """These optimisers move a weight by about the rate at every step, so a longer run takes a lower one."""
-    return float((0.002 if pretrained else 0.005) * min(1, 150 / steps) ** 0.3)
+    length = min(150 / steps, 2) ** 0.3
+    if not scope.pretrained:
+        return float(0.015 * length)
+    # Batches with few boxes of few classes have little to teach, and their noise wears good weights down.
+    lesson = scope.batch_size * scope.boxes / scope.images * scope.classes
+    return float(0.0025 * length * min(max((lesson / 160) ** 0.3, 0.4), 1.3))

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,14 @@ from yolov5_dist.training.schedule import Schedule
 
 # Independent random streams of one seed.
 ORDER, SHAPE, SAMPLE, LAYERS = range(4)
+CORNERS = np.arange(4)
+
+
+class Cast(NamedTuple):
+    """The images of a sample."""
+
+    mosaic: list[int]  # by corner; the first is the sample's own, which stands alone if there is no mosaic
+    blended: list[int]  # the second mosaic, for mixup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +54,17 @@ class Sampler:
         return np.resize(
             random.permutation(len(self.sizes)), self.schedule.epoch_batches * self.schedule.batch_size
         )
+
+    def cast(self, epoch: int, position: int) -> Cast:
+        """Four neighbouring positions share their images, and show each in every corner once.
+
+        So a batch decodes one image for each sample, where partners from all over would take four.
+        """
+        order = self.order(epoch)
+        mosaic, blended = (
+            order.take(start ^ CORNERS, mode="wrap").tolist() for start in (position, position ^ 4)
+        )
+        return Cast(mosaic, blended)
 
     @cached_property
     def like_shaped_batches(self) -> Integers:

@@ -4,6 +4,7 @@ from typing import Literal
 from yolov5_dist.model.settings import ModelSettings
 from yolov5_dist.settings import setting
 
+CacheMode = Literal["ram", "disk", "none"]
 OptimizerName = Literal["SGD", "Adam", "AdamW", "Muon"]
 
 
@@ -42,8 +43,8 @@ class LoopSettings:
     """How the loop uses the machine and what it keeps. None of it changes the weights."""
 
     workers: int = setting(8, help="Most loader processes for each GPU", ge=0)
-    cache: Literal["ram", "none"] = setting(
-        "ram", help="Keep decoded images, in up to half of a node's free memory", bare="ram"
+    cache: CacheMode = setting(
+        "ram", help="Keep decoded images, in up to half of a node's free memory or disk", bare="ram"
     )
     nosave: bool = setting(False, help="Write no checkpoints before the last, so that a restart starts over")
     save_period: int = setting(-1, help="Also keep stripped weights every N epochs, if N is positive")

@@ -1,7 +1,7 @@
 """Placing images on a canvas and warping it, with their boxes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -16,11 +16,14 @@ CORNERS = [0, 1, 2, 1, 2, 3, 0, 3]
 
 
 class Tile(NamedTuple):
-    load: Callable[[], Pixels]  # called only if the tile is seen, since it may have to decode
-    size: tuple[int, int]
+    pixels: Pixels
     labels: Labels  # in the tile's pixels
     left: int
     top: int
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.pixels.shape[1], self.pixels.shape[0]
 
 
 class Warp(NamedTuple):
@@ -76,9 +79,7 @@ def paint(tiles: Sequence[Tile], warp: Warp, output: Pixels) -> None:
     window = np.full((max(bottom - top, 1), max(right - left, 1), 3), FILL, np.uint8)
     for tile in tiles:
         x, y = tile.left - left, tile.top - top
-        if x >= window.shape[1] or y >= window.shape[0] or min(x + tile.size[0], y + tile.size[1]) <= 0:
-            continue
-        part = tile.load()[max(-y, 0) : max(bottom - tile.top, 0), max(-x, 0) : max(right - tile.left, 0)]
+        part = tile.pixels[max(-y, 0) : max(bottom - tile.top, 0), max(-x, 0) : max(right - tile.left, 0)]
         window[max(y, 0) :, max(x, 0) :][: part.shape[0], : part.shape[1]] = part
     # OpenCV counts from pixel centres, and boxes from pixel edges.
     matrix = shift(-0.5, -0.5) @ warp.matrix @ shift(left + 0.5, top + 0.5)

@@ -1,0 +1,62 @@
+import dataclasses
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.training.rig import ALONE, drawn_data, drawn_split, plan_in
+from yolov5_dist.progress import SILENT
+from yolov5_dist.storage.cache import cache_folder
+from yolov5_dist.training.image_cache import ImageCache
+from yolov5_dist.training.parts import assemble
+
+
+@pytest.fixture
+def large_photos(tmp_path):
+    """Files that are larger than their pixels at size 32."""
+    split = drawn_split(tmp_path, 6)
+    random = np.random.default_rng(0)
+    files = [
+        cv2.imencode(".png", random.integers(0, 256, (height, width, 3), np.uint8))[1]
+        for width, height in split.sizes
+    ]
+    split.shards[0].write_bytes(b"".join(files))
+    lengths = np.array([len(file) for file in files])
+    return dataclasses.replace(
+        split, places=np.column_stack([0 * lengths, lengths.cumsum() - lengths, lengths])
+    )
+
+
+@pytest.mark.parametrize(
+    ("mode", "budget", "kept", "on_disk"),
+    [("ram", 0, 0, False), ("ram", 30_000, 1, False), ("none", 2**30, 0, False), ("disk", 0, 12, True)],
+)
+def test_where_images_are_kept_changes_no_pixel(tmp_path, mode, budget, kept, on_disk):
+    split = drawn_split(tmp_path, 12)
+    whole = ImageCache(split, 96, ALONE, 2**30, reduced=True)
+    other = ImageCache(split, 96, ALONE, budget, reduced=True, mode=mode)
+    assert (whole.kept, other.kept, other.on_disk) == (12, kept, on_disk)
+    assert all(np.array_equal(other.pixels(index), whole.pixels(index)) for index in [*range(12)] * 2)
+
+
+@pytest.mark.parametrize(("budget", "on_disk"), [(2**30, False), (4000, True)])
+def test_large_photos_that_overflow_memory_go_to_disk_and_leave_no_file(large_photos, budget, on_disk):
+    images = ImageCache(large_photos, 32, ALONE, budget, reduced=True)
+    assert (images.kept, images.on_disk) == (6, on_disk)
+    assert not list(cache_folder().glob("tmp*"))
+
+
+def test_without_a_usable_cache_folder_they_are_decoded_again(large_photos, monkeypatch):
+    monkeypatch.setenv("YOLOV5_DIST_CACHE", str(large_photos.shards[0] / "below a file"))
+    images = ImageCache(large_photos, 32, ALONE, 4000, reduced=True)
+    assert (images.kept, images.on_disk, max(images.pixels(5).shape)) == (1, False, 32)
+
+
+def test_a_batch_of_mosaics_decodes_one_image_a_sample(tmp_path, monkeypatch):
+    batches = assemble(
+        plan_in(tmp_path, 8, cache="none"), drawn_data(tmp_path, train=32), ALONE, SILENT
+    ).batches
+    decoded, decode = [], batches.images.decoded
+    monkeypatch.setattr(batches.images, "decoded", lambda index: decoded.append(index) or decode(index))
+    list(batches.from_threads(range(4)))
+    assert sorted(decoded) == list(range(32))
