@@ -16,6 +16,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 from yolov5_dist import __version__
+from yolov5_dist.environment import collect_garbage_rarely
 from yolov5_dist.errors import InputError, UnavailableError, suggestion
 
 COMMANDS = {
@@ -40,11 +41,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal's encoding lacks must not end a run.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Importing torch makes very many objects that all last. Searching them for cycles, over and over
-    # and once more at exit, would take a tenth of a short command.
-    gc.set_threshold(100_000)
+    collect_garbage_rarely()
     status = exit_status(sys.argv[1:])
-    gc.freeze()
+    gc.freeze()  # or the exit would search everything once more
     sys.exit(status)
 
 

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from unittest import mock
 from urllib.parse import urlsplit
 
@@ -139,8 +140,12 @@ def start_embedded() -> None:
 
     # The API server asks cloud metadata addresses where it runs, and no setting stops that. The constant
     # is for programs that imported Ray before the environment was set.
+    # The monitors serve an autoscaler and the forwarding of logs, and would add two seconds for nothing.
+    unwanted: dict[str, Any] = dict.fromkeys(
+        ("start_api_server", "start_monitor", "start_log_monitor"), lambda *_, **__: None
+    )
     with (
-        mock.patch.object(node.Node, "start_api_server", lambda *_, **__: None),
+        mock.patch.multiple(node.Node, **unwanted),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         ray.init(

@@ -27,7 +27,8 @@ def launch(
     observer: Observer,
     *,
     blocks: dict[str, str],
-    check: Callable[[], None] = lambda: None,
+    check: Callable[[], None],
+    meanwhile: Callable[[], None],
 ) -> Outcome:
     """`observer` hears what the leading rank reports. If `check` raises, training stops with its error."""
     from ray.exceptions import RayActorError
@@ -42,7 +43,7 @@ def launch(
         wait_for_room(layout, observer)
         try:
             with relay.listening() as channel:
-                return fit(Task(plan, layout, blocks, channel, cluster.embedded))
+                return fit(Task(plan, layout, blocks, channel, cluster.embedded), meanwhile)
         except RayActorError:
             raise UnavailableError(
                 "Ray's training controller has died, as it can when a machine is suspended. "

@@ -8,6 +8,7 @@ import functools
 import os
 import secrets
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -18,7 +19,7 @@ from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from yolov5_dist.cluster.task import Task
-from yolov5_dist.environment import KEEP_FREED_MEMORY, environment_defaults
+from yolov5_dist.environment import KEEP_FREED_MEMORY, collect_garbage_rarely, environment_defaults
 from yolov5_dist.storage import Location, S3Location
 from yolov5_dist.training.outcome import Outcome
 
@@ -35,20 +36,26 @@ class SharedGpusConfig(BackendConfig):
 
 
 class Trainer(DataParallelTrainer):
+    # Ranks read their shards themselves, so an actor that hands out Ray datasets would only delay them.
+    unwanted_callbacks: tuple[str, ...] = ("DatasetsCallback",)
+    meanwhile: Callable[[], None]
+
     def _register_sigint_handler(self, controller: Any) -> None:
-        """Ray's handler would report an interrupted run as a success."""
+        """Ray's handler would report an interrupted run as a success. The controller is starting now."""
+        self.meanwhile()
+
+    def _create_default_callbacks(self) -> list[Any]:
+        callbacks = super()._create_default_callbacks()
+        return [callback for callback in callbacks if type(callback).__name__ not in self.unwanted_callbacks]
 
 
 class EmbeddedTrainer(Trainer):
-    def _create_default_callbacks(self) -> list[Any]:
-        """The cleaner waits for the API server, which an embedded cluster lacks and does not outlive."""
-        callbacks = super()._create_default_callbacks()
-        return [
-            callback for callback in callbacks if type(callback).__name__ != "PlacementGroupCleanerCallback"
-        ]
+    # The cleaner waits for the API server, which an embedded cluster lacks and does not outlive.
+    unwanted_callbacks = (*Trainer.unwanted_callbacks, "PlacementGroupCleanerCallback")
 
 
-def fit(task: Task) -> Outcome:
+def fit(task: Task, meanwhile: Callable[[], None]) -> Outcome:
+    """`meanwhile` may be called while Ray starts its processes."""
     layout = task.layout
     with ExitStack() as stack:
         # Ray's check notices a rank that is frozen whole, where the rank's own watchdog cannot.
@@ -78,12 +85,14 @@ def fit(task: Task) -> Outcome:
                 **bookkeeping,
             ),
         )
+        trainer.meanwhile = meanwhile
         outcome: Outcome = trainer.fit().return_value
         return outcome
 
 
 def work(task: Task) -> Outcome | None:
     """Imports torch in the workers alone."""
+    collect_garbage_rarely()
     from yolov5_dist.cluster.worker import train_as_rank
 
     return train_as_rank(task)

@@ -1,19 +1,17 @@
 """`run`: prepare, train, register and gate. Each stage is skipped if an earlier attempt finished it."""
 
 import dataclasses
-import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from yolov5_dist.cluster.connection import session
-from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.outages import persistently
 from yolov5_dist.pipeline.checks import check_cluster, check_settings
 from yolov5_dist.pipeline.lease import Lease, try_lease
-from yolov5_dist.pipeline.naming import model_folder, model_name, run_identity
+from yolov5_dist.pipeline.naming import job_pin, model_folder, model_name, pinned_dataset, run_identity
 from yolov5_dist.pipeline.planning import make_plan, stored_plan
 from yolov5_dist.pipeline.promotion import settle
 from yolov5_dist.pipeline.registering import register
@@ -76,11 +74,8 @@ def dataset_for_job(
     if not job.job_id:
         yield checked_dataset(job, progress)
         return
-    key = ascii([job.job_id, narrow(job, SourceSettings)])
-    pin = folder / "jobs" / hashlib.sha256(key.encode()).hexdigest()[:16]
-    if pin.is_file():
-        dataset, images_read = DatasetVersion.open(locate(pin.read_bytes().decode())), 0
-    else:
+    pin, dataset, images_read = job_pin(job, folder), pinned_dataset(job, folder), 0
+    if dataset is None:
         dataset, images_read = checked_dataset(job, progress)
         pin.write_bytes(str(dataset.location).encode())
     yield dataset, images_read
@@ -106,7 +101,7 @@ def train_in(
         layout = check_cluster(job)
         plan = make_plan(job, folder, dataset, start, layout, progress)
     plan, log = open_log(plan, registry.server, job.experiment or registry.name)
-    return carry_out(plan, log, layout, progress, lease.check)
+    return carry_out(plan, log, layout, progress, lease.check, later_modules=["torch"])
 
 
 def described(version: Version) -> dict[str, Any]:

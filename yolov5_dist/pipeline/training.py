@@ -1,9 +1,10 @@
 """Carrying out a plan: training on the cluster, tracked in MLflow."""
 
 import dataclasses
+import importlib
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from yolov5_dist.training.outcome import Outcome
 from yolov5_dist.training.plan import Plan, RunFolder
 
 HEADLINE_METRICS = ("map50", "map50_95", "precision", "recall")
+PLOTTING_MODULES = ("yolov5_dist.reports.evaluation_plots",)
 
 
 def open_log(plan: Plan, server: Server, experiment: str) -> tuple[Plan, RunLog]:
@@ -50,15 +52,23 @@ def carry_out(
     log: RunLog,
     layout: Layout,
     progress: Progress,
-    check: Callable[[], None] = lambda: None,
+    check: Callable[[], None],
+    later_modules: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """Returns what `train --json` prints."""
+    """Returns what `train --json` prints. `later_modules` are imported while the workers start."""
+
+    def import_ahead() -> None:
+        for name in (*later_modules, *(() if plan.loop.noplots else PLOTTING_MODULES)):
+            importlib.import_module(name)
+
     check_batch(plan.batch_size, layout.fewest)
     layout = layout.within(plan.batch_size)
     progress.say(f"Training on {layout}, with a batch of {plan.batch_size}, in {plan.run_dir}")
     publisher = Publisher(plan, log, progress)
     with marking_failure(log), connected() as cluster, publisher.delivering():
-        outcome = launch(plan, cluster, layout, publisher, blocks=block_sources(), check=check)
+        outcome = launch(
+            plan, cluster, layout, publisher, blocks=block_sources(), check=check, meanwhile=import_ahead
+        )
     publisher.history = outcome.history
     scores = summarise(outcome.image_scores, outcome.names)
     plots = {} if plan.loop.noplots else draw_plots(outcome)
