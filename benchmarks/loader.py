@@ -23,6 +23,7 @@ from yolov5_dist.training.batches import Batches
 from yolov5_dist.training.hyperparameters import Hyperparameters
 from yolov5_dist.training.image_cache import ImageCache
 from yolov5_dist.training.ranks import Ranks
+from yolov5_dist.training.recent_images import RecentImages
 from yolov5_dist.training.sampling import Sampler
 from yolov5_dist.training.schedule import Schedule
 
@@ -71,7 +72,7 @@ def our_rate(split, hyp, cached):
     images = ImageCache(split, 640, ALONE, 2**33 * cached, reduced=True)
     schedule = Schedule(hyp=hyp, epochs=10**6, images=len(split), batch_size=BATCH)
     sampler = Sampler(schedule=schedule, sizes=split.sizes, side=640, stride=32, seed=0)
-    batches, numbers = Batches(sampler, images, None, ALONE), itertools.count()
+    batches, numbers = Batches(sampler, RecentImages(images, BATCH, 0, ALONE), None, ALONE), itertools.count()
     for index in range(images.kept):
         images.pixels(index)
 

@@ -12,7 +12,7 @@ from yolov5_dist.training.color import color_matrix, scale_hsv
 from yolov5_dist.training.hyperparameters import Hyperparameters
 from yolov5_dist.training.image_cache import ImageCache
 from yolov5_dist.training.parts import assemble
-from yolov5_dist.training.sampling import Cast
+from yolov5_dist.training.recent_images import Picture
 
 NO_COLOUR = {"hsv_h": 0, "hsv_s": 0, "hsv_v": 0}
 
@@ -26,9 +26,13 @@ def images(tmp_path_factory):
 
 def draw(images, seed, mosaic, side=96, **hyp):
     output = np.empty((side, side, 3), np.uint8)
-    augmenter, random = Augmenter(images, Hyperparameters(**hyp), images.pixels), np.random.default_rng(seed)
-    cast = Cast(*random.integers(len(images), size=(2, 4)).tolist())
-    return output, augmenter.draw(cast, output, random, mosaic=mosaic)
+
+    def by_age(age):
+        index = (seed + age) % len(images)
+        return Picture(images.pixels(index), images.labels(index))
+
+    augmenter = Augmenter(images.side, Hyperparameters(**hyp))
+    return output, augmenter.draw(by_age, output, np.random.default_rng(seed), mosaic=mosaic)
 
 
 def red(pixels):

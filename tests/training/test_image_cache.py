@@ -52,11 +52,24 @@ def test_without_a_usable_cache_folder_they_are_decoded_again(large_photos, monk
     assert (images.kept, images.on_disk, max(images.pixels(5).shape)) == (1, False, 32)
 
 
-def test_a_batch_of_mosaics_decodes_one_image_a_sample(tmp_path, monkeypatch):
-    batches = assemble(
-        plan_in(tmp_path, 8, cache="none"), drawn_data(tmp_path, train=32), ALONE, SILENT
-    ).batches
-    decoded, decode = [], batches.images.decoded
-    monkeypatch.setattr(batches.images, "decoded", lambda index: decoded.append(index) or decode(index))
-    list(batches.from_threads(range(4)))
-    assert sorted(decoded) == list(range(32))
+def loader(folder, cache):
+    plan = plan_in(folder, epochs=9, cache=cache, mixup=0.5, workers=3)
+    return assemble(plan, drawn_data(folder, train=30), ALONE, SILENT).batches
+
+
+def test_without_a_cache_a_mosaic_decodes_one_image(tmp_path, monkeypatch):
+    batches = loader(tmp_path, "none")
+    list(batches.from_threads(range(20)))
+    decoded, decode = [], batches.recent.images.decoded
+    monkeypatch.setattr(
+        batches.recent.images, "decoded", lambda index: decoded.append(index) or decode(index)
+    )
+    list(batches.from_threads(range(20, 70)))
+    assert 0 < len(decoded) <= 50 * 4
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+def test_loaders_that_share_recent_images_draw_what_a_full_cache_gives(tmp_path):
+    cached, uncached = loader(tmp_path, "ram"), loader(tmp_path, "none")
+    for number, batch in enumerate(uncached.from_processes(range(3, 72), 3), start=3):
+        assert batch.images.equal(cached[number].images)

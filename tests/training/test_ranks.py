@@ -45,11 +45,11 @@ def observations(folder, ranks, trained):
     seen = {case: gradients(folder, ranks, case) for case in CASES}
     parts = assemble(plan_in(folder, 5), drawn_data(folder), ranks, SILENT)
     seen["samples"] = [parts.batches.samples(number)[0] for number in range(8)]
-    parts.batches.images.filled[:] = 0
+    parts.batches.recent.images.filled[:] = 0
     ranks.gather("cleared")
-    parts.batches.images.pixels(ranks.rank)
+    parts.batches.recent.images.pixels(ranks.rank)
     ranks.gather("filled")
-    seen["cached"] = int(parts.batches.images.filled.sum())
+    seen["cached"] = int(parts.batches.recent.images.filled.sum())
     for count in (7, 1):
         parts = assemble(plan_in(folder, float32=True), drawn_data(folder, val=count), ranks, SILENT)
         parts.learner.average.network.load_state_dict(trained)

@@ -39,22 +39,10 @@ def test_an_epoch_holds_every_image_in_full_batches(images, batch_size, rect, se
     run = schedule(images, batch_size)
     sampler = Sampler(schedule=run, sizes=sizes, side=320, stride=32, seed=seed, rect=rect, multi_scale=True)
     numbers = range(run.epoch_batches, 2 * run.epoch_batches)
-    drawn = [sampler.order(epoch)[positions] for epoch, positions in map(sampler.positions, numbers)]
+    drawn = [sampler.images(number) for number in numbers]
     assert {len(batch) for batch in drawn} == {batch_size}
     assert set(np.concatenate(drawn)) == set(range(images))
     assert all(side % 32 == 0 and 64 <= side <= 480 for number in numbers for side in sampler.shape(number))
-
-
-@given(st.integers(1, 12), st.integers(0, 9))
-def test_an_epochs_mosaics_show_every_image_once_in_every_corner(batches, seed):
-    images = 8 * batches
-    sampler = Sampler(schedule=schedule(images, 8), sizes=np.ones((images, 2)), side=64, stride=32, seed=seed)
-    casts = [sampler.cast(1, position) for position in range(images)]
-    assert [cast.mosaic[0] for cast in casts] == sampler.order(1).tolist()
-    assert all(
-        sorted(corner) == list(range(images)) for corner in zip(*(cast.mosaic for cast in casts), strict=True)
-    )
-    assert all(len({*cast.mosaic, *cast.blended}) == 8 for cast in casts)
 
 
 def test_rect_batches_follow_their_images_shape():

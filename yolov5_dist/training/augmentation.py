@@ -10,38 +10,40 @@ from yolov5_dist.boxes import Labels
 from yolov5_dist.images import Pixels
 from yolov5_dist.training.color import jitter_color
 from yolov5_dist.training.hyperparameters import Hyperparameters
-from yolov5_dist.training.image_cache import ImageCache
-from yolov5_dist.training.sampling import Cast
+from yolov5_dist.training.recent_images import MOSAIC_BATCHES, Picture
 from yolov5_dist.training.warp import Tile, flipped, paint, random_warp, warped_labels
+
+# The image that had the sample's place so many batches ago. The sample's own is of age 0.
+ByAge = Callable[[int], Picture]
 
 
 @dataclass(frozen=True)
 class Augmenter:
-    images: ImageCache
+    side: int  # of the images' long sides
     hyp: Hyperparameters
-    load: Callable[[int], Pixels]
 
-    def draw(self, cast: Cast, output: Pixels, random: np.random.Generator, *, mosaic: bool) -> Labels:
+    def draw(self, by_age: ByAge, output: Pixels, random: np.random.Generator, *, mosaic: bool) -> Labels:
         """Fills `output` and returns the labels in its pixels."""
         hyp = self.hyp
         mosaic = mosaic and random.random() < hyp.mosaic
-        labels = self.draw_warped(cast.mosaic if mosaic else cast.mosaic[:1], output, random)
+        ages = [0, *(random.permutation(MOSAIC_BATCHES)[:7] + 1).tolist()]
+        labels = self.draw_warped([by_age(age) for age in ages[: 4 if mosaic else 1]], output, random)
         if mosaic and random.random() < hyp.mixup:
             other = np.empty_like(output)
-            other_labels = self.draw_warped(cast.blended, other, random)
+            other_labels = self.draw_warped([by_age(age) for age in ages[4:]], other, random)
             share = random.beta(32, 32)
             cv2.addWeighted(output, share, other, 1 - share, 0, dst=output)
             labels = Labels.joined([labels, other_labels])
         jitter_color(output, hyp, random)
         return labels
 
-    def draw_warped(self, members: Sequence[int], output: Pixels, random: np.random.Generator) -> Labels:
+    def draw_warped(self, pictures: Sequence[Picture], output: Pixels, random: np.random.Generator) -> Labels:
         size = (output.shape[1], output.shape[0])
-        if len(members) > 1:
-            tiles, canvas = self.mosaic_tiles(members, random), (2 * self.images.side, 2 * self.images.side)
-            scale = max(size) / self.images.side
+        if len(pictures) > 1:
+            tiles, canvas = self.mosaic_tiles(pictures, random), (2 * self.side, 2 * self.side)
+            scale = max(size) / self.side
         else:
-            tiles = [self.tile(members[0], 0, 0)]
+            tiles = [Tile(*pictures[0], 0, 0)]
             canvas = tiles[0].size
             scale = min(size[0] / canvas[0], size[1] / canvas[1])
         warp = random_warp(canvas, size, scale, self.hyp, random)
@@ -49,16 +51,10 @@ class Augmenter:
         paint(tiles, warp, output)
         return warped_labels(tiles, warp, size)
 
-    def mosaic_tiles(self, members: Sequence[int], random: np.random.Generator) -> list[Tile]:
+    def mosaic_tiles(self, pictures: Sequence[Picture], random: np.random.Generator) -> list[Tile]:
         """Four images that meet at a random point of a canvas twice the size."""
-        x, y = (int((0.5 + random.random()) * self.images.side) for _ in range(2))
+        x, y = (int((0.5 + random.random()) * self.side) for _ in range(2))
         return [
-            self.tile(member, x, y, leftwards=corner % 2 == 0, upwards=corner < 2)
-            for corner, member in enumerate(members)
+            Tile(pixels, labels, x - pixels.shape[1] * (corner % 2 == 0), y - pixels.shape[0] * (corner < 2))
+            for corner, (pixels, labels) in zip(random.permutation(4).tolist(), pictures, strict=True)
         ]
-
-    def tile(self, index: int, x: int, y: int, *, leftwards: bool = False, upwards: bool = False) -> Tile:
-        """The image with one of its corners at the point."""
-        pixels = self.load(index)
-        height, width = pixels.shape[:2]
-        return Tile(pixels, self.images.labels(index), x - width * leftwards, y - height * upwards)

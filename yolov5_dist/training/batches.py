@@ -1,6 +1,5 @@
 """From batch numbers to tensors on the device."""
 
-import functools
 import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,11 +15,12 @@ from yolov5_dist.boxes import Labels
 from yolov5_dist.images import Pixels
 from yolov5_dist.training.assignment import Assigner, Targets
 from yolov5_dist.training.augmentation import Augmenter
-from yolov5_dist.training.image_cache import ImageCache
 from yolov5_dist.training.ranks import Ranks
+from yolov5_dist.training.recent_images import MOSAIC_BATCHES, Picture, RecentImages
 from yolov5_dist.training.sampling import SAMPLE, Sampler
 
-Mapper = Callable[..., Iterable[Any]]
+Mapper = Callable[..., Iterable[Labels]]
+BATCHES_AHEAD = 2  # for each loader process
 
 
 class Batch(NamedTuple):
@@ -33,25 +33,29 @@ class Batches(Dataset[Batch]):
     """This rank's part of each global batch."""
 
     sampler: Sampler
-    images: ImageCache
+    recent: RecentImages
     assigner: Assigner
     ranks: Ranks
 
     def samples(self, number: int, mapper: Mapper = map) -> tuple[Pixels, list[Labels]]:
-        epoch, everyone = self.sampler.positions(number)
-        positions = np.array_split(everyone, self.ranks.count)[self.ranks.rank]
-        schedule = self.sampler.schedule
-        mosaic = schedule.uses_mosaic(number) and not self.sampler.rect
-        augmenter = Augmenter(self.images, schedule.hyp, functools.cache(self.images.pixels))
-        # First the decoding, or threads whose samples share images would each do it.
-        list(mapper(augmenter.load, self.images.missing(self.sampler.order(epoch)[positions])))
+        sampler, schedule = self.sampler, self.sampler.schedule
+        places = np.array_split(np.arange(schedule.batch_size), self.ranks.count)[self.ranks.rank]
+        indices = [sampler.images(number - age)[places].tolist() for age in range(MOSAIC_BATCHES + 1)]
+        augmenter, mosaic = (
+            Augmenter(sampler.side, schedule.hyp),
+            schedule.uses_mosaic(number) and not sampler.rect,
+        )
 
-        def draw(position: int, output: Pixels) -> Labels:
-            random = self.sampler.random(SAMPLE, epoch, position)
-            return augmenter.draw(self.sampler.cast(epoch, position), output, random, mosaic=mosaic)
+        def draw(column: int, output: Pixels) -> Labels:
+            def by_age(age: int) -> Picture:
+                return self.recent.picture(indices[age][column], number - age, column)
 
-        images = np.empty((len(positions), *self.sampler.shape(number), 3), np.uint8)
-        return images, list(mapper(draw, positions.tolist(), images))
+            return augmenter.draw(
+                by_age, output, sampler.random(SAMPLE, number, places[column]), mosaic=mosaic
+            )
+
+        images = np.empty((len(places), *sampler.shape(number), 3), np.uint8)
+        return images, list(mapper(draw, range(len(places)), images))
 
     def __getitem__(self, number: int) -> Batch:
         return self.load(number, map)
@@ -79,6 +83,7 @@ class Batches(Dataset[Batch]):
             batch_size=None,
             sampler=numbers,
             num_workers=workers,
+            prefetch_factor=BATCHES_AHEAD,
             collate_fn=unchanged,
             pin_memory=self.ranks.device.type == "cuda",
             multiprocessing_context="fork",

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from yolov5_dist.boxes import Integers, Labels
+from yolov5_dist.boxes import Labels
 from yolov5_dist.datasets.split import Split
 from yolov5_dist.images import Pixels, decode
 from yolov5_dist.inference.letterbox import resize, scaled_size
@@ -62,10 +62,6 @@ class ImageCache:
             place[:] = self.decoded(index)
             self.filled[index] = 1
         return place
-
-    def missing(self, indices: Integers) -> set[int]:
-        """Those that `pixels` would have to decode."""
-        return {index for index in indices.tolist() if index >= self.kept or not self.filled[index]}
 
     def decoded(self, index: int) -> Pixels:
         width, height = self.sizes[index].tolist()

@@ -10,7 +10,7 @@ from yolov5_dist.model.network import Network
 from yolov5_dist.model.precision import autocast_dtype
 from yolov5_dist.progress import Progress
 from yolov5_dist.training.assignment import Assigner
-from yolov5_dist.training.batches import Batches
+from yolov5_dist.training.batches import BATCHES_AHEAD, Batches
 from yolov5_dist.training.data import TrainingData
 from yolov5_dist.training.image_cache import ImageCache
 from yolov5_dist.training.initial import freeze, initial_network
@@ -18,6 +18,7 @@ from yolov5_dist.training.learner import Learner
 from yolov5_dist.training.loss import DetectionLoss, class_weights
 from yolov5_dist.training.plan import Plan
 from yolov5_dist.training.ranks import Ranks
+from yolov5_dist.training.recent_images import RecentImages
 from yolov5_dist.training.sampling import Sampler
 from yolov5_dist.training.schedule import Schedule
 from yolov5_dist.training.sync_batch_norm import share_batch_norm
@@ -60,6 +61,7 @@ def assemble(plan: Plan, data: TrainingData, ranks: Ranks, progress: Progress) -
         multi_scale=settings.multi_scale,
     )
     train_images, val_images = image_caches(plan, data, side, ranks)
+    recent = RecentImages(train_images, plan.batch_size, BATCHES_AHEAD * plan.loop.workers, ranks)
     weights = class_weights(data.train.all_labels, len(data.names), plan.hyp.class_balance).to(ranks.device)
     loss = DetectionLoss(plan.hyp, weights, len(network.strides), side, settings.label_smoothing)
     learner = Learner(network, loss, schedule, ranks, None if settings.float32 else common_dtype(ranks))
@@ -67,7 +69,7 @@ def assemble(plan: Plan, data: TrainingData, ranks: Ranks, progress: Progress) -
         network.compile()
     return Parts(
         schedule=schedule,
-        batches=Batches(sampler, train_images, assigner, ranks),
+        batches=Batches(sampler, recent, assigner, ranks),
         learner=learner,
         validator=Validator(val_images, data.names, assigner, loss, ranks),
         lineage=lineage,

@@ -78,7 +78,7 @@ def small_dataset_recipe(settings: TrainSettings, scope: Scope) -> Hyperparamete
         warmup_epochs=min(0.08 * settings.epochs, 3),
         warmup_steps=0,
         warmup_bias_lr=0.0,
-        ema_steps=steps / math.log(2 + steps / 20),
+        ema_steps=steps / math.log(2 + steps / 8),
         bn_momentum=min(max(20 / steps, 0.03), 0.2),
         box=0.1,
         obj=2.0,

@@ -3,23 +3,15 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from yolov5_dist.boxes import Integers
+from yolov5_dist.training.recent_images import MOSAIC_BATCHES
 from yolov5_dist.training.schedule import Schedule
 
 # Independent random streams of one seed.
 ORDER, SHAPE, SAMPLE, LAYERS = range(4)
-CORNERS = np.arange(4)
-
-
-class Cast(NamedTuple):
-    """The images of a sample."""
-
-    mosaic: list[int]  # by corner; the first is the sample's own, which stands alone if there is no mosaic
-    blended: list[int]  # the second mosaic, for mixup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,22 +23,20 @@ class Sampler:
     seed: int
     rect: bool = False
     multi_scale: bool = False
-    latest_order: dict[int, Integers] = field(default_factory=dict)
+    orders: dict[int, Integers] = field(default_factory=dict)
 
     def random(self, stream: int, *numbers: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream, *numbers])
 
-    def positions(self, batch: int) -> tuple[int, Integers]:
-        """The epoch, and the batch's positions in it; those of the last batch run past the end."""
+    def images(self, batch: int) -> Integers:
+        """Numbers below 0 are of epochs before the first, from which its mosaics take partners."""
         epoch, number = divmod(batch, self.schedule.epoch_batches)
-        return epoch, np.arange(self.schedule.batch_size) + number * self.schedule.batch_size
-
-    def order(self, epoch: int) -> Integers:
-        """The image at each position."""
-        if epoch not in self.latest_order:
-            self.latest_order.clear()
-            self.latest_order[epoch] = self.shuffled(self.random(ORDER, epoch))
-        return self.latest_order[epoch]
+        if (order := self.orders.get(epoch)) is None:
+            order = self.shuffled(self.random(ORDER, epoch % 2**32)).reshape(-1, self.schedule.batch_size)
+            self.orders[epoch] = order
+            self.orders.pop(epoch - 2 - MOSAIC_BATCHES // self.schedule.epoch_batches, None)
+        indices: Integers = order[number]
+        return indices
 
     def shuffled(self, random: np.random.Generator) -> Integers:
         if self.rect:
@@ -54,17 +44,6 @@ class Sampler:
         return np.resize(
             random.permutation(len(self.sizes)), self.schedule.epoch_batches * self.schedule.batch_size
         )
-
-    def cast(self, epoch: int, position: int) -> Cast:
-        """Four neighbouring positions share their images, and show each in every corner once.
-
-        So a batch decodes one image for each sample, where partners from all over would take four.
-        """
-        order = self.order(epoch)
-        mosaic, blended = (
-            order.take(start ^ CORNERS, mode="wrap").tolist() for start in (position, position ^ 4)
-        )
-        return Cast(mosaic, blended)
 
     @cached_property
     def like_shaped_batches(self) -> Integers:
@@ -80,7 +59,6 @@ class Sampler:
         cells = max(round(self.side * share / self.stride), 2)
         if not self.rect:
             return cells * self.stride, cells * self.stride
-        epoch, positions = self.positions(batch)
-        sizes = self.sizes[self.order(epoch)[positions]]
+        sizes = self.sizes[self.images(batch)]
         width, height = (sizes / sizes.max(axis=1, keepdims=True)).max(axis=0)
         return max(math.ceil(height * cells), 2) * self.stride, max(math.ceil(width * cells), 2) * self.stride
