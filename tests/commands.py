@@ -63,12 +63,12 @@ def kill_tree(process):
     process.wait()
 
 
-def train_workers(process):
-    """The Ray Train workers below a process of ours."""
+def train_workers(process, kind="RayTrainWorker"):
+    """The Ray Train actors below a process of ours."""
     workers = []
     for child in process.children(recursive=True):
         with suppress(psutil.Error):
-            if "".join(child.cmdline()).startswith("ray::RayTrainWorker"):
+            if "".join(child.cmdline()).startswith(f"ray::{kind}"):
                 workers.append(child)
     return workers
 

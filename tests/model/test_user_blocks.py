@@ -8,7 +8,13 @@ import yaml
 from tests.commands import run_json
 from tests.model.small import small_document, small_network
 from yolov5_dist.errors import InputError
-from yolov5_dist.model.registry import USER_BLOCKS, block_sources, install_blocks, load_blocks
+from yolov5_dist.model.registry import (
+    USER_BLOCKS,
+    block_sources,
+    borrowed_blocks,
+    install_blocks,
+    load_blocks,
+)
 
 BLOCKS = """
 import torch
@@ -67,6 +73,13 @@ def test_blocks_travel_as_source_and_can_be_passed_on(tmp_path):
     install_blocks(sources)
     assert small_network(**custom_document()).strides == (8, 16)
     assert block_sources() == sources == {"mine.py": BLOCKS}
+
+
+def test_another_models_blocks_do_not_replace_the_callers_own():
+    install_blocks({"mine.py": BLOCKS})
+    with borrowed_blocks({"theirs.py": BLOCKS.replace("REDUCTION = 4", "REDUCTION = 2")}):
+        assert USER_BLOCKS["Squeeze"].factory(16).gate[0].out_features == 8
+    assert block_sources() == {"mine.py": BLOCKS}
 
 
 def test_a_scripts_blocks_travel_without_its_actions(tmp_path):

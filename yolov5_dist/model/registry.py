@@ -6,7 +6,8 @@ import importlib
 import linecache
 import sys
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar, overload
@@ -80,6 +81,18 @@ def install_blocks(sources: Mapping[str, str]) -> None:
         # Tracebacks, torch.export and `block_sources` all read the text through this cache.
         linecache.cache[module.__file__] = (len(text), None, text.splitlines(keepends=True), module.__file__)
         exec(compile(text, module.__file__, "exec"), module.__dict__)
+
+
+@contextmanager
+def borrowed_blocks(sources: Mapping[str, str]) -> Iterator[None]:
+    """Another model's blocks, for building it. The caller's own of the same names come back afterwards."""
+    own = dict(USER_BLOCKS)
+    try:
+        install_blocks(sources)
+        yield
+    finally:
+        USER_BLOCKS.clear()
+        USER_BLOCKS.update(own)
 
 
 def block_sources() -> dict[str, str]:

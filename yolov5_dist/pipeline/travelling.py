@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from yolov5_dist.model.registry import install_blocks
+from yolov5_dist.model.registry import borrowed_blocks
 
 if TYPE_CHECKING:
     from yolov5_dist.inference.detector import Detector
@@ -24,7 +24,6 @@ class TravellingModel:
     def detector(self, **options: Any) -> "Detector":
         from yolov5_dist.inference.detector import Detector
 
-        install_blocks(self.blocks)
-        with tempfile.TemporaryDirectory() as folder:
+        with borrowed_blocks(self.blocks), tempfile.TemporaryDirectory() as folder:
             (path := Path(folder) / self.file_name).write_bytes(self.content)
             return Detector.load(path, **options)
