@@ -30,7 +30,8 @@ Flags override the workflow. With `--json`, standard output is one JSON object a
 ## Workflow files
 
 A workflow is a flat YAML mapping of the settings of `run`; `workflows/` has examples, and
-`workflows/schema.json` serves editors. An unknown or repeated key is refused. Paths are relative to the file.
+`workflows/schema.json` serves editors. An unknown or repeated key is refused. Paths are relative to the file,
+except that one from a variable is relative to the current folder.
 `${NAME}` takes an environment variable, `${NAME:-default}` has a default, and `$$` is a dollar sign.
 An empty value leaves the default.
 

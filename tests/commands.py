@@ -63,8 +63,12 @@ def kill_tree(process):
     process.wait()
 
 
-def train_workers(process, kind="RayTrainWorker"):
-    """The Ray Train actors below a process of ours."""
+def train_workers(process):
+    return ray_actors(process, "RayTrainWorker")
+
+
+def ray_actors(process, kind):
+    """Those below a process of ours."""
     workers = []
     for child in process.children(recursive=True):
         with suppress(psutil.Error):

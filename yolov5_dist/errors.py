@@ -13,10 +13,10 @@ class UnavailableError(Exception):
     """A disk, store or server failed (exit status 1). Nothing is lost, and the command can be repeated."""
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
+def suggestion(word: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence, with its leading space, that offers the nearest known word; empty if none is near."""
     nearest = difflib.get_close_matches(word, list(known), n=1)
-    return f" Did you mean '{nearest[0]}'?" if nearest else ""
+    return f" Did you mean '{prefix}{nearest[0]}'?" if nearest else ""
 
 
 def redacted(text: object) -> str:

@@ -111,3 +111,19 @@ def test_a_switch_before_the_workflow_does_not_swallow_it(tmp_path, shapes):
     )
     assert (result["action"], result["model_name"]) == ("train", "demo")
     assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--save_txt"], "Unknown flag '--save_txt'. Did you mean '--save-txt'?"),
+        (["--view-img"], "Unknown flag '--view-img'. See"),
+        (["--imgsz", 384, 640], "'640' is one value too many"),
+        (["--weights", "best.pt2"], "is for torch.export.load"),
+    ],
+)
+def test_what_detect_cannot_take_is_named(tmp_path, flags, message):
+    (tmp_path / "best.pt2").write_bytes(b"PK\x03\x04")
+    (tmp_path / "photo.jpg").touch()
+    finished = run_command("detect", "--source", "photo.jpg", *flags, cwd=tmp_path)
+    assert finished.returncode == 2 and message in finished.stderr

@@ -4,7 +4,16 @@ import time
 
 import pytest
 
-from tests.commands import column, last_json, run_command, run_json, started, train_workers, wait_for_output
+from tests.commands import (
+    column,
+    last_json,
+    ray_actors,
+    run_command,
+    run_json,
+    started,
+    train_workers,
+    wait_for_output,
+)
 from tests.servers import breakable_link
 from yolov5_dist.storage import locate
 from yolov5_dist.tracking.server import connect
@@ -85,7 +94,7 @@ def test_a_frozen_rank_is_timed_out_and_restarted(tmp_path, shapes, tiny_model):
 def test_a_dead_controller_ends_the_run_with_the_way_to_resume(tmp_path, shapes, tiny_model):
     with started(*training(shapes, tiny_model, 25), cwd=tmp_path) as job:
         wait_for_output(job, "Epoch")
-        train_workers(job, "TrainController")[0].kill()
+        ray_actors(job, "TrainController")[0].kill()
         assert job.wait(120) == 1 and "controller has died" in job.output(), job.output()
     assert column(run_json("train", "--resume", cwd=tmp_path), "epoch") == list(range(25))
 

@@ -5,6 +5,8 @@ import pyarrow.parquet
 import pytest
 
 import yolov5_dist
+from tests.commands import ray_actors, started
+from tests.servers import wait_until
 from yolov5_dist.cluster.connection import session
 from yolov5_dist.errors import InputError
 from yolov5_dist.pipeline.predict import predict
@@ -36,6 +38,19 @@ def test_a_rerun_neither_duplicates_nor_loses_rows(demo, tmp_path):
     row = rows()[str(source / "shapes_0020 é.JPG")]
     assert row["names"] == expected.names != []
     assert np.allclose(row["boxes"], expected.boxes, atol=0.01)
+
+
+@pytest.mark.drill
+def test_a_killed_actor_is_replaced(demo, tmp_path):
+    for copy in range(25):
+        shutil.copytree(demo.data / "JPEGImages", tmp_path / f"images/{copy}")
+    flags = ["--weights", demo.result["best"], "--source", "images", "--output", "output"]
+    with started("predict", *flags, cwd=tmp_path) as job:
+        wait_until(lambda: list(tmp_path.glob("output/part-*")), 120)
+        ray_actors(job, "MapWorker")[0].kill()
+        assert job.wait(300) == 0, job.output()
+    images = pyarrow.parquet.read_table(tmp_path / "output")["image"].to_pylist()
+    assert len(set(images)) == len(images) == 5000
 
 
 def test_a_folder_with_other_files_is_not_taken_over(demo, tmp_path):

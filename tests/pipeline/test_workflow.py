@@ -144,3 +144,16 @@ def test_presets_go_by_upstreams_names_too():
     assert written_recipe("scratch-high").copy_paste == 0.1
     with pytest.raises(InputError, match="Did you mean 'scratch-low'"):
         written_recipe("scratch-lo")
+
+
+def test_a_path_is_relative_to_where_it_was_typed(tmp_path, monkeypatch):
+    (flow := tmp_path / "flows/flow.yaml").parent.mkdir()
+    flow.write_text(
+        "data: ${DATA}/train\nstorage: ${UNSET:-runs}\nweights: from/${DATA}.pt\n", encoding="utf-8"
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DATA", "photos")
+    job = run_job({"workflow": flow})
+    assert [Path(text) for text in (job.data, job.storage, job.weights)] == [
+        tmp_path / name for name in ("photos/train", "flows/runs", "flows/from/photos.pt")
+    ]

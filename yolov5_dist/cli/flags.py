@@ -38,10 +38,17 @@ def read_flags(kind: type, arguments: Sequence[str], command: str, summary: str)
     parser.add_argument("--json", action="store_true", help="Print the result as one JSON object")
     namespace, unknown = parser.parse_known_args(arguments)
     if unknown:
-        word = unknown[0].partition("=")[0]
-        known = [flag for field in fields_of(kind).values() for flag in spellings(field)]
-        raise InputError(f"Unknown flag '{word}'.{suggestion(word, known)} See {parser.prog} --help.")
+        raise InputError(f"{not_understood(unknown[0], kind)} See {parser.prog} --help.")
     return with_positional(vars(namespace), kind)
+
+
+def not_understood(word: str, kind: type) -> str:
+    if not word.startswith("-"):
+        return f"'{word}' is one value too many. Put a flag before it, or quote a value that has spaces."
+    flag = word.partition("=")[0]
+    # The dashes that all flags share would make any two look alike.
+    known = [spelling.lstrip("-") for field in fields_of(kind).values() for spelling in spellings(field)]
+    return f"Unknown flag '{flag}'.{suggestion(flag.lstrip('-'), known, prefix='--')}"
 
 
 def with_positional(values: dict[str, Any], kind: type) -> dict[str, Any]:
@@ -63,7 +70,7 @@ def described(field: dataclasses.Field[Any]) -> str:
     text: str = field.metadata["description"]
     if choices := typing.get_origin(plain_type(field)) is typing.Literal and plain_type(field).__args__:
         text += f": {', '.join(map(str, choices))}"
-    if field.default in (dataclasses.MISSING, None, ()) or field.default is False:
+    if field.default in (dataclasses.MISSING, None, (), "") or field.default is False:
         return text
     default = " ".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
     return f"{text} (default: {default})"

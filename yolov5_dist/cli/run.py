@@ -26,7 +26,7 @@ def execute(settings: RunJob, terminal: Terminal) -> dict[str, Any]:
 def print_outcome(
     terminal: Terminal, result: Mapping[str, Any], storage: str, source: str = "IMAGES"
 ) -> None:
-    from yolov5_dist.cli.tables import print_scores
+    from yolov5_dist.cli.tables import print_training_scores
     from yolov5_dist.reports.verdict import verdict_lines
 
     name, number, status = result["model_name"], result["model_version"], result["status"]
@@ -34,7 +34,7 @@ def print_outcome(
         terminal.say(f"Busy: another run of '{name}' is under way, so this one did nothing.")
         return
     if "per_class" in result["metrics"]:
-        print_scores(terminal, result["metrics"])
+        print_training_scores(terminal, result["metrics"])
     if status == "unchanged":
         terminal.say(f"Unchanged: these data and settings already gave version {number} of '{name}'.")
     else:

@@ -20,3 +20,8 @@ def print_scores(terminal: Terminal, scores: Mapping[str, Any]) -> None:
     """`scores` is `Scores.as_dict()`."""
     rows = [{**scores, "name": "all"}, *scores["per_class"]]
     terminal.table(list(SCORE_COLUMNS.values()), [[row[key] for key in SCORE_COLUMNS] for row in rows])
+
+
+def print_training_scores(terminal: Terminal, scores: Mapping[str, Any]) -> None:
+    terminal.say("The best epoch, on the val split:")
+    print_scores(terminal, scores)

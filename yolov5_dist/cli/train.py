@@ -7,11 +7,11 @@ SETTINGS = TrainJob
 
 
 def execute(settings: TrainJob, terminal: Terminal) -> dict[str, Any]:
-    from yolov5_dist.cli.tables import print_scores
+    from yolov5_dist.cli.tables import print_training_scores
     from yolov5_dist.pipeline.train import train
 
     result = train(settings, terminal)
-    print_scores(terminal, result["metrics"])
+    print_training_scores(terminal, result["metrics"])
     terminal.say(f"Weights: {result['best']}")
     terminal.suggest("detect", "--weights", result["best"], "--source", "IMAGES")
     return result

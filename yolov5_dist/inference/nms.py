@@ -1,5 +1,6 @@
 """The one non-maximum suppression. It has no time limit."""
 
+import reprlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -53,7 +54,7 @@ def class_number(wanted: int | str, names: Sequence[str]) -> int:
         return int(wanted)
     raise InputError(
         f"The model has no class '{wanted}'.{suggestion(str(wanted), names)} "
-        f"Give a name, or a number from 0 to {len(names) - 1}."
+        f"Give one of {reprlib.repr(list(names))}, or a number from 0 to {len(names) - 1}."
     )
 
 

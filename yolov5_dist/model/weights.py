@@ -53,13 +53,18 @@ class Weights:
 
 
 def read_weights(path: str | os.PathLike[str]) -> Weights:
-    """The format is told by content, not by suffix."""
+    """The format is told by content, since people rename files."""
     path = Path(path)
     try:
         with path.open("rb") as file:
             start = file.read(9)
     except OSError as error:
         raise InputError(f"Cannot read the weights {path}: {error.strerror}. Check --weights.") from None
+    if path.suffix.lower() == ".pt2":
+        raise InputError(
+            f"{path} is for torch.export.load, and holds a program, which is not run here. "
+            "Give the weights file that it was exported from, or an ONNX export."
+        )
     if start.startswith(b"PK\x03\x04"):
         weights = Weights(*upstream.read_checkpoint(path), lineage={"licence": upstream.LICENCE})
     elif start[8:] == b"{":

@@ -71,8 +71,7 @@ def current_version(job: RunJob, storage: Location, progress: Progress) -> Datas
         progress.say(f"The source is as it was for dataset version {previous.id}.")
         return previous
     progress.say(
-        f"Would read {'what has changed of ' * bool(previous)}the {source.format.name} dataset "
-        f"in {source.origin}."
+        f"Would read {'what has changed of ' * bool(previous)}the {source.format.name} dataset {job.data}."
     )
     return None
 

@@ -1,5 +1,6 @@
 """Workflow files: settings in YAML, with values from the environment and paths relative to the file."""
 
+import functools
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -35,12 +36,21 @@ def read_workflow(path: Path, skip: set[str]) -> dict[str, Any]:
         raise InputError(f"{path} describes a dataset, not a workflow. Give it as --data.")
     for name, value in canonical(WorkflowSettings, document, f"{path}: ").items():
         if name not in skip:
-            value = each_text(value, lambda text: expanded(text, path))
+            value = each_text(value, functools.partial(filled_in, name, path))
             # An empty value, typed or from a variable, leaves the default.
             if value not in (None, ""):
-                is_path = fields_of(WorkflowSettings)[name].metadata["is_path"]
-                values[name] = resolved(name, value, path.resolve().parent) if is_path else value
+                values[name] = value
     return values
+
+
+def filled_in(name: str, path: Path, text: str) -> str:
+    """A path is relative to where it was typed: the workflow's folder, or the current one for a variable."""
+    value = expanded(text, path)
+    if not value or not fields_of(WorkflowSettings)[name].metadata["is_path"]:
+        return value
+    start = VARIABLE.match(text)
+    from_shell = start and start["name"] and os.environ.get(start["name"])
+    return resolved(name, value, Path.cwd() if from_shell else path.resolve().parent)
 
 
 def each_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -64,13 +74,10 @@ def expanded(text: str, path: Path) -> str:
     return VARIABLE.sub(value_of, text)
 
 
-def resolved(name: str, value: Any, folder: Path) -> Any:
-    def beside(text: str) -> str:
-        # Even on Windows a leading slash is absolute: it may be meant for a cluster.
-        if text.startswith(("s3://", "models:/", "/")):
-            return text
-        path = folder / Path(text).expanduser()
-        is_name = Path(text).name == text and (name in MAY_BE_NAMES or VERSION_ID.fullmatch(text))
-        return text if is_name and not path.exists() else str(path)
-
-    return each_text(value, beside)
+def resolved(name: str, text: str, folder: Path) -> str:
+    # Even on Windows a leading slash is absolute: it may be meant for a cluster.
+    if text.startswith(("s3://", "models:/", "/")):
+        return text
+    path = folder / Path(text).expanduser()
+    is_name = Path(text).name == text and (name in MAY_BE_NAMES or VERSION_ID.fullmatch(text))
+    return text if is_name and not path.exists() else str(path)

@@ -31,8 +31,13 @@ def history_plot(history: Sequence[Row]) -> bytes:
             rows = [row for row in history if column in row]
             marker = "o" if len(rows) < 5 else ""
             axes.plot(
-                [row["epoch"] for row in rows], [row[column] for row in rows], marker=marker, label=label
+                [row["epoch"] + 1 for row in rows], [row[column] for row in rows], marker=marker, label=label
             )
+        if "train" in curves:
+            # Early in a run from scratch the averaged weights can score so badly as to flatten all else.
+            worst = max((row.get(curves["train"], 0) for row in history), default=0)
+            if 0 < 2 * worst < axes.get_ylim()[1]:
+                axes.set_ylim(0, 2 * worst)
         axes.set_title(title, y=1)
         axes.set_xlabel("Epoch")
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
