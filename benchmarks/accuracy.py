@@ -67,7 +67,7 @@ def equal(options, source):
             )
         files["upstream"].append(theirs / "weights/best.pt")
         files["ours"].append(ours / "weights/best.safetensors")
-    for task in ("val", "test"):
+    for task in options.splits:
         for side, paths in files.items():
             scores = [score(options, source, path, task) for path in paths]
             print(
@@ -112,6 +112,7 @@ def main():
     parser.add_argument("--imgsz", type=int, default=320)
     parser.add_argument("--epochs", type=int, default=30)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--splits", nargs="+", default=["val", "test"])
     options = parser.parse_args()
     print(hardware())
     for source in options.data:

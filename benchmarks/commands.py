@@ -49,7 +49,7 @@ def steps(source, storage, weights):
         ),
         "export": ours("export", "--weights", CHAMPION),
         "model": [*OURS, "model", weights],
-        "promote": ours("promote", *name, "--version", 1),
+        "promote": ours("promote", *name, "--version", 2),
         "rollback": ours("rollback", *name),
         "prune": ours("prune", "--yes"),
     }

@@ -54,10 +54,8 @@ dataset = YOLODataset({images!r}, imgsz=640, augment=True, cache={cache!r}, data
 }
 
 
-def peer_rate(peers, name, images, cached):
-    program = PEERS[name].format(
-        images=str(images), hyp=vars(Hyperparameters()), cache="ram" if cached else False
-    )
+def peer_rate(peers, name, images, cache):
+    program = PEERS[name].format(images=str(images), hyp=vars(Hyperparameters()), cache=cache)
     output = subprocess.run(
         [peers, "-c", program + TIMING],
         env=os.environ | PEER_ENVIRONMENT,
@@ -68,8 +66,8 @@ def peer_rate(peers, name, images, cached):
     return float(output.stdout.split()[-1])
 
 
-def our_rate(split, hyp, cached):
-    images = ImageCache(split, 640, ALONE, 2**33 * cached, reduced=True)
+def our_rate(split, hyp, memory, mode):
+    images = ImageCache(split, 640, ALONE, memory, reduced=True, mode=mode)
     schedule = Schedule(hyp=hyp, epochs=10**6, images=len(split), batch_size=BATCH)
     sampler = Sampler(schedule=schedule, sizes=split.sizes, side=640, stride=32, seed=0)
     batches, numbers = Batches(sampler, RecentImages(images, BATCH, 0, ALONE), None, ALONE), itertools.count()
@@ -110,16 +108,18 @@ def main():
     copy = yolo_copy(options.data, options.work).parent
     large = large_photos(copy, options.work / f"{options.data.name}-12mp")
     cv2.setNumThreads(1)
-    for case, folder, cached in (
-        ("cached", copy, True),
-        ("encoded", copy, False),
-        ("12 megapixels", large, False),
+    for case, folder, memory, mode in (
+        ("cached", copy, 2**33, "ram"),
+        ("encoded", copy, 0, "none"),
+        ("12 megapixels", large, 0, "none"),
+        ("12 megapixels, no memory to spare", large, 0, "ram"),
     ):
         prepared = our_json("prepare", "--data", folder, "--storage", options.work / "storage")
         split = DatasetVersion.open(locate(prepared["location"])).split("train")
-        rates = {name: peer_rate(options.peers, name, folder / "images/train", cached) for name in PEERS}
-        rates["ours, auto"] = our_rate(split, Hyperparameters(linear_color=True), cached)
-        rates["ours, scratch-low"] = our_rate(split, Hyperparameters(), cached)
+        cache = False if mode == "none" else "ram" if memory else "disk"
+        rates = {name: peer_rate(options.peers, name, folder / "images/train", cache) for name in PEERS}
+        rates["ours, auto"] = our_rate(split, Hyperparameters(linear_color=True), memory, mode)
+        rates["ours, scratch-low"] = our_rate(split, Hyperparameters(), memory, mode)
         best = max(rates[name] for name in PEERS)
         print(
             f"{case}: "

@@ -79,7 +79,7 @@ def small_dataset_recipe(settings: TrainSettings, scope: Scope) -> Hyperparamete
         warmup_steps=0,
         warmup_bias_lr=0.0,
         ema_steps=steps / math.log(2 + steps / 8),
-        bn_momentum=min(max(20 / steps, 0.03), 0.2),
+        bn_momentum=0.2 if scope.pretrained else 0.4,
         box=0.1,
         obj=2.0,
         cls=max(1.0, 10 / scope.classes),
