@@ -21,9 +21,9 @@ from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.storage import locate
 from yolov5_dist.training.batches import Batches
 from yolov5_dist.training.hyperparameters import Hyperparameters
-from yolov5_dist.training.image_cache import ImageCache
+from yolov5_dist.training.image_cache import ImageCache, Room
 from yolov5_dist.training.ranks import Ranks
-from yolov5_dist.training.recent_images import RecentImages
+from yolov5_dist.training.recent_images import RecentImages, ring_shape
 from yolov5_dist.training.sampling import Sampler
 from yolov5_dist.training.schedule import Schedule
 
@@ -67,10 +67,13 @@ def peer_rate(peers, name, images, cache):
 
 
 def our_rate(split, hyp, memory, mode):
-    images = ImageCache(split, 640, ALONE, memory, reduced=True, mode=mode)
+    images = ImageCache(split, 640, ALONE, Room(mode, memory), reduced=True)
     schedule = Schedule(hyp=hyp, epochs=10**6, images=len(split), batch_size=BATCH)
     sampler = Sampler(schedule=schedule, sizes=split.sizes, side=640, stride=32, seed=0)
-    batches, numbers = Batches(sampler, RecentImages(images, BATCH, 0, ALONE), None, ALONE), itertools.count()
+    batches, numbers = (
+        Batches(sampler, RecentImages(images, ring_shape(BATCH, 0, ALONE)), None, ALONE),
+        itertools.count(),
+    )
     for index in range(images.kept):
         images.pixels(index)
 

@@ -157,6 +157,8 @@ def test_prune_spares_the_images_of_a_live_run_in_another_project(tmp_path, monk
     )
     yolov5_dist.train(data=used.id, storage=storage, project=tmp_path / "mine", cfg="yolov5n")
     assert set(kept) == {used.id, newest.id}
+    (storage / f"readers/{used.id}-0dead0.lease").touch()
+    (storage / "readers/.DS_Store").touch()
     assert prune(job)["kept_versions"] == [newest.id]
 
 

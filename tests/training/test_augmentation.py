@@ -10,7 +10,7 @@ from yolov5_dist.progress import SILENT
 from yolov5_dist.training.augmentation import Augmenter
 from yolov5_dist.training.color import color_matrix, scale_hsv
 from yolov5_dist.training.hyperparameters import Hyperparameters
-from yolov5_dist.training.image_cache import ImageCache
+from yolov5_dist.training.image_cache import ImageCache, Room
 from yolov5_dist.training.parts import assemble
 from yolov5_dist.training.recent_images import Picture
 
@@ -20,7 +20,11 @@ NO_COLOUR = {"hsv_h": 0, "hsv_s": 0, "hsv_v": 0}
 @pytest.fixture(scope="module")
 def images(tmp_path_factory):
     return ImageCache(
-        drawn_split(tmp_path_factory.mktemp("split"), 12, class_count=1), 96, ALONE, 2**30, reduced=True
+        drawn_split(tmp_path_factory.mktemp("split"), 12, class_count=1),
+        96,
+        ALONE,
+        Room("ram", 2**30),
+        reduced=True,
     )
 
 

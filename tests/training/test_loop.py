@@ -215,3 +215,16 @@ def test_steps_equal_those_of_torchs_optimisers(tmp_path, optimizer):
         learner.pending.append(torch.zeros(3))
         learner.step(number)
     torch.testing.assert_close(learner.parameters, twins, rtol=1e-3, atol=1e-4)
+
+
+def test_head_lr_scales_the_last_layers_step_alone(tmp_path):
+    def moves(factor):
+        plan = plan_in(tmp_path, head_lr=factor, nominal_batch=4, float32=True)
+        parts = assemble(plan, drawn_data(tmp_path), ALONE, SILENT)
+        layers = [parts.learner.network.model[0].conv, parts.learner.network.head.m[0]]
+        before = [layer.weight.detach().clone() for layer in layers]
+        parts.learner.learn(4, parts.batches[4])
+        return [(layer.weight - old).norm().item() for layer, old in zip(layers, before, strict=True)]
+
+    body, head = moves(1)
+    assert min(body, head) > 0 and moves(3) == pytest.approx([body, 3 * head], rel=1e-3)

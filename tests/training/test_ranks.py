@@ -41,15 +41,21 @@ def after_one_rank_fails(folder, ranks):
     )
 
 
+def images_seen_by_all(folder, ranks, cache):
+    images = assemble(
+        plan_in(folder, 5, cache=cache), drawn_data(folder), ranks, SILENT
+    ).batches.recent.images
+    assert images.on_disk == (cache == "disk")
+    images.pixels(ranks.rank)
+    ranks.gather("filled")
+    return int(images.filled.sum())
+
+
 def observations(folder, ranks, trained):
     seen = {case: gradients(folder, ranks, case) for case in CASES}
     parts = assemble(plan_in(folder, 5), drawn_data(folder), ranks, SILENT)
     seen["samples"] = [parts.batches.samples(number)[0] for number in range(8)]
-    parts.batches.recent.images.filled[:] = 0
-    ranks.gather("cleared")
-    parts.batches.recent.images.pixels(ranks.rank)
-    ranks.gather("filled")
-    seen["cached"] = int(parts.batches.recent.images.filled.sum())
+    seen["cached"] = [images_seen_by_all(folder, ranks, cache) for cache in ("ram", "disk")]
     for count in (7, 1):
         parts = assemble(plan_in(folder, float32=True), drawn_data(folder, val=count), ranks, SILENT)
         parts.learner.average.network.load_state_dict(trained)
@@ -100,7 +106,7 @@ def test_validation_scores_each_image_once(seen, count):
 
 
 def test_a_node_has_one_image_cache(seen):
-    assert [each["cached"] for each in seen] == [1, 2, 2]
+    assert [each["cached"] for each in seen] == [[1, 1], [2, 2], [2, 2]]
 
 
 def test_a_failure_on_one_rank_is_skipped_on_all(seen):

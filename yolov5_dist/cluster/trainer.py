@@ -55,7 +55,7 @@ class EmbeddedTrainer(Trainer):
 
 
 def fit(task: Task, meanwhile: Callable[[], None]) -> Outcome:
-    """`meanwhile` may be called while Ray starts its processes."""
+    """`meanwhile` may be called while Ray's controller starts."""
     layout = task.layout
     with ExitStack() as stack:
         # Ray's check notices a rank that is frozen whole, where the rank's own watchdog cannot.

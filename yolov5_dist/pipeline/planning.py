@@ -1,9 +1,7 @@
 """Fixing a run's plan in its folder, and reading it back to resume."""
 
 import dataclasses
-import hashlib
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import pydantic
@@ -18,13 +16,11 @@ from yolov5_dist.pipeline.settings import TrainingJob
 from yolov5_dist.pipeline.start import Start, write_trained_on
 from yolov5_dist.progress import Progress
 from yolov5_dist.settings import narrow
-from yolov5_dist.storage import Location, locate
 from yolov5_dist.training.plan import Plan, RunFolder
 from yolov5_dist.training.recipes import Scope, choose_recipe
 from yolov5_dist.training.settings import LoopSettings, TrainSettings
 
 BATCH_FOR_A_DEVICE = 16
-ELSEWHERE = "elsewhere"
 
 
 def make_plan(
@@ -93,17 +89,3 @@ def stored_plan(folder: RunFolder) -> Plan | None:
     except pydantic.ValidationError:
         raise InputError(f"{folder.plan} is damaged, or was written by a later yolov5-dist.") from None
     return dataclasses.replace(plan, run_dir=str(folder))
-
-
-def note_run_elsewhere(storage: Location, folder: RunFolder) -> None:
-    """A run under --project reads the storage's shards, so `prune` must be able to find it."""
-    address = json.dumps(str(folder)).encode()
-    (storage / ELSEWHERE / hashlib.sha256(address).hexdigest()[:16]).write_bytes(address)
-
-
-def plans_elsewhere(storage: Location) -> Iterator[Plan]:
-    for entry in (storage / ELSEWHERE).walk():
-        if plan := stored_plan(
-            RunFolder(locate(json.loads((storage / ELSEWHERE / entry.path).read_bytes())))
-        ):
-            yield plan

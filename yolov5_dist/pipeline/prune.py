@@ -9,7 +9,8 @@ from yolov5_dist.datasets.store import versions_by_source
 from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.errors import InputError
 from yolov5_dist.pipeline.lease import try_lease
-from yolov5_dist.pipeline.planning import plans_elsewhere, stored_plan
+from yolov5_dist.pipeline.planning import stored_plan
+from yolov5_dist.pipeline.readers import datasets_being_read
 from yolov5_dist.pipeline.registry_settings import PruneJob
 from yolov5_dist.storage import Location, locate
 from yolov5_dist.threads import in_parallel
@@ -30,9 +31,10 @@ def prune(job: PruneJob) -> dict[str, Any]:
     kept = {version.id for history in histories for version in history[: job.keep]} | aliased_datasets(
         storage
     )
+    kept |= datasets_being_read(storage, tidy=job.yes)
     with ExitStack() as leases:
         plans = list(plans_in(storage))
-        kept |= live_datasets([*plans, *plans_elsewhere(storage)], kept, storage, leases)
+        kept |= live_datasets(plans, kept, storage, leases)
         versions = [version for history in histories for version in history]
         files = [*spare_checkpoints(plans, kept), *spare_shards(storage, versions, kept)]
         if job.yes:

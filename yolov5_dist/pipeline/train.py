@@ -12,7 +12,8 @@ from yolov5_dist.pipeline.checks import check_cluster, check_settings
 from yolov5_dist.pipeline.lease import Lease, try_lease
 from yolov5_dist.pipeline.naming import changed_values, source_name
 from yolov5_dist.pipeline.outputs import output_folder, project_folder
-from yolov5_dist.pipeline.planning import make_plan, note_run_elsewhere, stored_plan
+from yolov5_dist.pipeline.planning import make_plan, stored_plan
+from yolov5_dist.pipeline.readers import reading_dataset
 from yolov5_dist.pipeline.settings import TrainJob
 from yolov5_dist.pipeline.stages import checked_dataset
 from yolov5_dist.pipeline.start import find_start, weights_reference
@@ -39,10 +40,9 @@ def begin(job: TrainJob, progress: Progress) -> dict[str, Any]:
     start, layout = find_start(weights_reference(job), None, storage, progress), check_cluster(job)
     with new_folder(job) as (folder, lease):
         plan = make_plan(job, folder, version, start, layout, progress)
-        if job.project:
-            note_run_elsewhere(storage, folder)
         plan, log = open_log(plan, connect(storage), job.experiment or source_name(version.source))
-        return carry_out(plan, log, layout, progress, lease.check)
+        with reading_dataset(plan, storage):
+            return carry_out(plan, log, layout, progress, lease.check)
 
 
 def resume(job: TrainJob, progress: Progress) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def resume(job: TrainJob, progress: Progress) -> dict[str, Any]:
     )
     if not job.ranks and not job.device:
         job = dataclasses.replace(job, ranks=plan.ranks, device=plan.device)
-    with leased(plan.folder) as lease:
+    with leased(plan.folder) as lease, reading_dataset(plan, locate(job.storage)):
         plan, log = open_log(plan, connect(locate(job.storage)), job.experiment or "resumed")
         return carry_out(plan, log, check_cluster(job), progress, lease.check)
 

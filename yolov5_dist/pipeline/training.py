@@ -55,7 +55,7 @@ def carry_out(
     check: Callable[[], None],
     later_modules: Sequence[str] = (),
 ) -> dict[str, Any]:
-    """Returns what `train --json` prints. `later_modules` are imported while the workers start."""
+    """Returns what `train --json` prints. `later_modules` are imported while Ray's controller starts."""
 
     def import_ahead() -> None:
         for name in (*later_modules, *(() if plan.loop.noplots else PLOTTING_MODULES)):

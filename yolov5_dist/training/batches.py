@@ -66,9 +66,8 @@ class Batches(Dataset[Batch]):
 
     def stream(self, numbers: range, workers: int) -> Generator[Batch, None, None]:
         """One stream serves a whole run, so loading runs ahead across the ends of epochs."""
-        workers = min(workers, self.ranks.cores - 1)
-        if self.ranks.device.type == "cuda" and workers > 0 and sys.platform == "linux":
-            return to_device(self.from_processes(numbers, workers), self.ranks.device)
+        if loaders := loader_processes(workers, self.ranks):
+            return to_device(self.from_processes(numbers, loaders), self.ranks.device)
         return to_device(self.from_threads(numbers), self.ranks.device)
 
     def from_threads(self, numbers: range) -> Iterator[Batch]:
@@ -88,6 +87,10 @@ class Batches(Dataset[Batch]):
             pin_memory=self.ranks.device.type == "cuda",
             multiprocessing_context="fork",
         )
+
+
+def loader_processes(most: int, ranks: Ranks) -> int:
+    return min(most, ranks.cores - 1) if ranks.device.type == "cuda" and sys.platform == "linux" else 0
 
 
 def unchanged(batch: Any) -> Any:

@@ -1,6 +1,7 @@
 """Decoded images at the training size, held once for all the ranks and loaders of a node."""
 
-from dataclasses import replace
+import mmap
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,9 +9,19 @@ from yolov5_dist.boxes import Labels
 from yolov5_dist.datasets.split import Split
 from yolov5_dist.images import Pixels, decode
 from yolov5_dist.inference.letterbox import resize, scaled_size
-from yolov5_dist.training.node_memory import free_disk, node_memory
+from yolov5_dist.training.node_memory import disk_memory, free_disk, ram_memory
 from yolov5_dist.training.ranks import Ranks
 from yolov5_dist.training.settings import CacheMode
+
+
+@dataclass(frozen=True)
+class Room:
+    """What a cache may take of a node."""
+
+    mode: CacheMode
+    memory: int
+    overflow_cost: int = 0  # the part of `memory` that is needed otherwise, unless all images are kept
+    disk_taken: int = 0  # by another cache, with which this one shares half of the free disk
 
 
 class ImageCache:
@@ -19,9 +30,7 @@ class ImageCache:
     Two processes may fill one place at once. They write the same bytes, so no lock is needed.
     """
 
-    def __init__(
-        self, split: Split, side: int, ranks: Ranks, budget: int, *, reduced: bool, mode: CacheMode = "ram"
-    ) -> None:
+    def __init__(self, split: Split, side: int, ranks: Ranks, room: Room, *, reduced: bool) -> None:
         """`reduced` decodes large JPEGs at a smaller scale: quicker, but not quite what `val` sees."""
         self.split, self.side, self.reduced = split, side, reduced
         sizes = [
@@ -29,10 +38,8 @@ class ImageCache:
         ]
         self.sizes = np.array(sizes, np.int64)
         self.starts = np.concatenate([[0], np.cumsum(3 * self.sizes.prod(axis=1))])
-        budget, self.on_disk = self.room(mode, budget, ranks)
-        self.kept = int(np.searchsorted(self.starts, budget, side="right")) - 1
+        self.kept, memory, self.on_disk = self.allocate(room, ranks)
         self.bytes = int(self.starts[self.kept])
-        memory = node_memory(self.bytes + self.kept + 1, ranks, on_disk=self.on_disk)
         self.memory = np.frombuffer(memory, np.uint8)
         self.filled = self.memory[self.bytes :]
 
@@ -41,13 +48,24 @@ class ImageCache:
             split, all_labels=replace(split.all_labels, boxes=split.all_labels.boxes * gains)
         )
 
-    def room(self, mode: CacheMode, memory: int, ranks: Ranks) -> tuple[int, bool]:
-        """The bytes to fill, and whether they are on disk."""
-        memory = ranks.least_on_node(memory) if mode == "ram" else 0
+    def allocate(self, room: Room, ranks: Ranks) -> tuple[int, mmap.mmap, bool]:
+        """How many images are kept, their memory, and whether that is on disk."""
+        whole, ram = self.starts[-1], ranks.least_on_node(room.memory) * (room.mode != "none")
         # Large photos are less to read decoded than as files, so even a slow disk is a gain.
-        overflows = mode == "ram" and memory < self.starts[-1] < self.split.places[:, 2].sum()
-        disk = ranks.least_on_node(free_disk() // 2 if overflows or mode == "disk" else 0)
-        return max(memory, disk), disk > memory
+        overflows = room.mode == "ram" and ram < whole < self.split.places[:, 2].sum()
+        if any(ranks.gather(overflows or room.mode == "disk")):
+            disk = ranks.least_on_node((free_disk(ranks) - room.disk_taken) // 2)
+            kept, length = self.fitting(disk)
+            is_gain = all(ranks.gather(kept > 0 and (room.mode == "disk" or disk >= min(ram, whole))))
+            if is_gain and (memory := disk_memory(length, ranks)):
+                return kept, memory, True
+        kept, length = self.fitting(ram if whole <= ram else ram - room.overflow_cost)
+        return kept, ram_memory(length, ranks), False
+
+    def fitting(self, budget: int) -> tuple[int, int]:
+        """How many images fit, and their length with a flag for each."""
+        count = int(np.searchsorted(self.starts, max(budget, 0), side="right")) - 1
+        return count, int(self.starts[count]) + count + 1
 
     def __len__(self) -> int:
         return len(self.split)

@@ -1,5 +1,6 @@
 """Putting together what the loop works with."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +11,15 @@ from yolov5_dist.model.network import Network
 from yolov5_dist.model.precision import autocast_dtype
 from yolov5_dist.progress import Progress
 from yolov5_dist.training.assignment import Assigner
-from yolov5_dist.training.batches import BATCHES_AHEAD, Batches
+from yolov5_dist.training.batches import BATCHES_AHEAD, Batches, loader_processes
 from yolov5_dist.training.data import TrainingData
-from yolov5_dist.training.image_cache import ImageCache
+from yolov5_dist.training.image_cache import ImageCache, Room
 from yolov5_dist.training.initial import freeze, initial_network
 from yolov5_dist.training.learner import Learner
 from yolov5_dist.training.loss import DetectionLoss, class_weights
 from yolov5_dist.training.plan import Plan
 from yolov5_dist.training.ranks import Ranks
-from yolov5_dist.training.recent_images import RecentImages
+from yolov5_dist.training.recent_images import RecentImages, ring_shape
 from yolov5_dist.training.sampling import Sampler
 from yolov5_dist.training.schedule import Schedule
 from yolov5_dist.training.sync_batch_norm import share_batch_norm
@@ -60,8 +61,7 @@ def assemble(plan: Plan, data: TrainingData, ranks: Ranks, progress: Progress) -
         rect=settings.rect,
         multi_scale=settings.multi_scale,
     )
-    train_images, val_images = image_caches(plan, data, side, ranks)
-    recent = RecentImages(train_images, plan.batch_size, BATCHES_AHEAD * plan.loop.workers, ranks)
+    recent, val_images = image_stores(plan, data, side, ranks)
     weights = class_weights(data.train.all_labels, len(data.names), plan.hyp.class_balance).to(ranks.device)
     loss = DetectionLoss(plan.hyp, weights, len(network.strides), side, settings.label_smoothing)
     learner = Learner(network, loss, schedule, ranks, None if settings.float32 else common_dtype(ranks))
@@ -76,11 +76,16 @@ def assemble(plan: Plan, data: TrainingData, ranks: Ranks, progress: Progress) -
     )
 
 
-def image_caches(plan: Plan, data: TrainingData, side: int, ranks: Ranks) -> tuple[ImageCache, ImageCache]:
-    """Training images have the first claim."""
-    train = ImageCache(data.train, side, ranks, ranks.cache_bytes, reduced=True, mode=plan.loop.cache)
-    left = ranks.cache_bytes - (0 if train.on_disk else train.bytes)
-    return train, ImageCache(data.val, side, ranks, left, reduced=False, mode=plan.loop.cache)
+def image_stores(plan: Plan, data: TrainingData, side: int, ranks: Ranks) -> tuple[RecentImages, ImageCache]:
+    """For training, which has the first claim, and for validation."""
+    ring = ring_shape(plan.batch_size, BATCHES_AHEAD * loader_processes(plan.loop.workers, ranks), ranks)
+    rings = ranks.gather((ranks.node, math.prod(ring) * 3 * side**2))
+    rings_bytes = sum(size for node, size in rings if node == ranks.node)
+    room = Room(plan.loop.cache, ranks.cache_bytes, overflow_cost=rings_bytes)
+    train = ImageCache(data.train, side, ranks, room, reduced=True)
+    taken = train.bytes * (not train.on_disk) + rings_bytes * (train.kept < len(train))
+    left = Room(plan.loop.cache, room.memory - taken, disk_taken=train.bytes * train.on_disk)
+    return RecentImages(train, ring), ImageCache(data.val, side, ranks, left, reduced=False)
 
 
 def common_dtype(ranks: Ranks) -> torch.dtype | None:

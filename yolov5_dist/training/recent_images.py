@@ -1,6 +1,6 @@
 """The images of a rank's latest batches, from which mosaics draw their partners."""
 
-from dataclasses import replace
+import mmap
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from yolov5_dist.boxes import Labels
 from yolov5_dist.images import Pixels
 from yolov5_dist.training.image_cache import ImageCache
-from yolov5_dist.training.node_memory import node_memory
 from yolov5_dist.training.ranks import Ranks
 
 # Partners from the whole dataset would each have to be decoded, where it does not fit the cache. Partners
@@ -21,18 +20,19 @@ class Picture(NamedTuple):
     labels: Labels
 
 
+def ring_shape(batch_size: int, batches_in_flight: int, ranks: Ranks) -> tuple[int, int]:
+    """So long that no place is reused while a batch in flight reads it."""
+    return MOSAIC_BATCHES + batches_in_flight + 1, -(-batch_size // ranks.count)
+
+
 class RecentImages:
-    """A ring for those that the cache has no room for, shared by the rank's loaders.
+    """A ring for those that the cache has no room for, which the rank's loaders share without a lock."""
 
-    It is long enough that no place is reused while a batch in flight reads it, so no lock is needed.
-    """
-
-    def __init__(self, images: ImageCache, batch_size: int, batches_in_flight: int, ranks: Ranks) -> None:
+    def __init__(self, images: ImageCache, shape: tuple[int, int]) -> None:
         self.images = images
-        shape = (MOSAIC_BATCHES + batches_in_flight + 1, -(-batch_size // ranks.count))
         room = 3 * int(images.sizes[images.kept :].prod(axis=1).max(initial=0))
         place = np.dtype([("number", np.int64), ("bytes", np.uint8, (room,))], align=True)
-        memory = node_memory(shape[0] * shape[1] * place.itemsize, replace(ranks, count=1), on_disk=False)
+        memory = mmap.mmap(-1, shape[0] * shape[1] * place.itemsize)
         places = np.frombuffer(memory, place).reshape(shape)
         self.numbers, self.bytes = places["number"], places["bytes"]  # numbers count from 1; 0 is none
 
