@@ -123,6 +123,9 @@ def main():
         rates = {name: peer_rate(options.peers, name, folder / "images/train", cache) for name in PEERS}
         rates["ours, auto"] = our_rate(split, Hyperparameters(linear_color=True), memory, mode)
         rates["ours, scratch-low"] = our_rate(split, Hyperparameters(), memory, mode)
+        # The peers' disk cache, which they would find in a later case or run.
+        for cached in folder.rglob("*.npy"):
+            cached.unlink()
         best = max(rates[name] for name in PEERS)
         print(
             f"{case}: "
