@@ -23,7 +23,7 @@ from yolov5_dist.training.batches import Batches
 from yolov5_dist.training.hyperparameters import Hyperparameters
 from yolov5_dist.training.image_cache import ImageCache, Room
 from yolov5_dist.training.ranks import Ranks
-from yolov5_dist.training.recent_images import RecentImages, ring_shape
+from yolov5_dist.training.recent_images import MOSAIC_BATCHES, RecentImages, ring_shape
 from yolov5_dist.training.sampling import Sampler
 from yolov5_dist.training.schedule import Schedule
 
@@ -76,6 +76,9 @@ def our_rate(split, hyp, memory, mode):
     )
     for index in range(images.kept):
         images.pixels(index)
+    # A run's first batches decode their partners too.
+    for _ in range(MOSAIC_BATCHES):
+        batches.samples(next(numbers))
 
     def rate():
         count, started = 0, time.perf_counter()
