@@ -52,8 +52,8 @@ def reserved(file: IO[bytes], length: int) -> IO[bytes]:
 
 def shared(own: IO[bytes] | None, length: int, ranks: Ranks) -> mmap.mmap:
     """Maps the file of the node's first rank."""
-    offers = ranks.gather((ranks.node, f"/proc/{os.getpid()}/fd/{own.fileno()}" if own else ""))
-    with open(next(path for node, path in offers if node == ranks.node), "r+b") as first:  # noqa: PTH123
+    offers = ranks.gather_on_node(f"/proc/{os.getpid()}/fd/{own.fileno()}" if own else "")
+    with open(offers[0], "r+b") as first:  # noqa: PTH123
         memory = mmap.mmap(first.fileno(), length)
     ranks.gather("mapped")
     return memory

@@ -79,8 +79,7 @@ def assemble(plan: Plan, data: TrainingData, ranks: Ranks, progress: Progress) -
 def image_stores(plan: Plan, data: TrainingData, side: int, ranks: Ranks) -> tuple[RecentImages, ImageCache]:
     """For training, which has the first claim, and for validation."""
     ring = ring_shape(plan.batch_size, BATCHES_AHEAD * loader_processes(plan.loop.workers, ranks), ranks)
-    rings = ranks.gather((ranks.node, math.prod(ring) * 3 * side**2))
-    rings_bytes = sum(size for node, size in rings if node == ranks.node)
+    rings_bytes = sum(ranks.gather_on_node(math.prod(ring) * 3 * side**2))
     room = Room(plan.loop.cache, ranks.cache_bytes, overflow_cost=rings_bytes)
     train = ImageCache(data.train, side, ranks, room, reduced=True)
     taken = train.bytes * (not train.on_disk) + rings_bytes * (train.kept < len(train))

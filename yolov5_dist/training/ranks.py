@@ -43,6 +43,10 @@ class Ranks:
         distributed.all_gather_object(values, value)
         return values
 
+    def gather_on_node(self, value: Value) -> list[Value]:
+        """The values of this node's ranks, in rank order. The ranks of all nodes must call it."""
+        return [theirs for node, theirs in self.gather((self.node, value)) if node == self.node]
+
     def least_on_node(self, value: int) -> int:
         """Ranks measure what is free at different moments, and must agree on it."""
-        return min(theirs for node, theirs in self.gather((self.node, value)) if node == self.node)
+        return min(self.gather_on_node(value))
