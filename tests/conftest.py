@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 pytest_plugins = ["tests.servers"]
@@ -23,6 +24,12 @@ def isolated_environment(tmp_path_factory):
         patch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
         patch.setenv("YOLOV5_DIST_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """New networks and random tensors are the same in every run, whichever tests came before."""
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

@@ -67,8 +67,12 @@ class Week:
         assert finished.returncode == status, finished.stderr
         return last_json(finished.stdout) if status == 0 else finished.stderr
 
+    def champion(self):
+        return yolov5_dist.Detector.load("models:/nightly@champion", storage=self.bucket)
+
     def champion_classes(self):
-        detector = yolov5_dist.Detector.load("models:/nightly@champion", storage=self.bucket)
+        """Also checks that it has learned."""
+        detector = self.champion()
         (found,) = detector([(self.data / "0.png").read_bytes()])
         assert found.names[0] == "red"
         return detector.names
@@ -88,16 +92,18 @@ def test_a_week_of_nights(cluster, bucket, tiny_model, tmp_path, monkeypatch):
     week = Week(cluster, bucket, tiny_model)
 
     add_images(week.data, range(120), ["red", "green"])
-    first = week.night()
+    # A short first night leaves so much to gain that chance cannot decide the third night's verdict.
+    first = week.night("--epochs", 10)
     assert (first["status"], first["images_read"]) == ("promoted", 120)
-    assert week.champion_classes() == ["green", "red"]
+    assert week.champion().names == ["green", "red"]
 
-    quiet = week.night()
+    quiet = week.night("--epochs", 10)
     assert (quiet["status"], quiet["images_read"], "Epoch" in week.outputs[-1]) == ("unchanged", 0, False)
-    assert week.champion_classes() == ["green", "red"]
+    assert week.champion().names == ["green", "red"]
 
     add_images(week.data, range(120, 180), ["blue"])
-    grown = week.night("--margin", 0.2)
+    grown = week.night()
+    assert grown["verdict"]["reasons"] == [] and grown["verdict"]["gain"] > 0.1
     assert (grown["images_read"], grown["verdict"]["champion"], grown["status"]) == (60, "1", "promoted")
     assert b'"models:/nightly/1"' in (locate(grown["run_dir"]) / "plan.json").read_bytes()
     assert week.champion_classes() == ["green", "red", "blue"]
