@@ -12,7 +12,7 @@ from yolov5_dist.images import Pixels
 from yolov5_dist.inference.letterbox import FILL
 from yolov5_dist.training.hyperparameters import Hyperparameters
 
-CORNERS = [0, 1, 2, 1, 2, 3, 0, 3]
+CORNERS = np.array([0, 2, 2, 0, 1, 1, 3, 3])  # the columns of a box that hold its four x, then its four y
 
 
 class Tile(NamedTuple):
@@ -65,16 +65,17 @@ def flipped(warp: Warp, output: tuple[int, int], across: bool, down: bool) -> Wa
 
 def bounds(boxes: Floats, matrix: Floats) -> Floats:
     """The upright boxes around the warped corners."""
-    points = boxes[:, CORNERS].reshape(-1, 4, 2) @ matrix[:, :2].T + matrix[:, 2]
+    # The boxes run along the last axis, since NumPy is slow over short ones.
+    points = matrix[:, :2] @ boxes.T[CORNERS].reshape(2, -1) + matrix[:, 2:]
     # A corner past the horizon of a strong perspective lands far outside, not on the other side.
-    points = points[..., :2] / np.maximum(points[..., 2:], 1e-6)
-    return np.concatenate([points.min(axis=1), points.max(axis=1)], axis=1)
+    points = (points[:2] / np.maximum(points[2], 1e-6)).reshape(2, 4, -1)
+    return np.concatenate([points.min(axis=1), points.max(axis=1)]).T
 
 
 def paint(tiles: Sequence[Tile], warp: Warp, output: Pixels) -> None:
     """Only the part of the canvas that the output shows is put together."""
     height, width = output.shape[:2]
-    seen = bounds(np.array([[0.0, 0.0, width, height]]), np.linalg.inv(warp.matrix))
+    seen = bounds(np.array([[0.0, 0.0, width, height]]), cv2.invert(warp.matrix)[1])
     left, top, right, bottom = clip(seen + np.array([-2, -2, 2, 2]), *warp.canvas)[0].astype(int).tolist()
     window = np.full((max(bottom - top, 1), max(right - left, 1), 3), FILL, np.uint8)
     for tile in tiles:
@@ -97,8 +98,8 @@ def warped_labels(tiles: Sequence[Tile], warp: Warp, output: tuple[int, int]) ->
     )
     placed = clip(labels.boxes + corners, *warp.canvas)
     boxes = clip(bounds(placed, warp.matrix), *output)
-    sides = boxes[:, 2:] - boxes[:, :2]
-    short, long = sides.min(axis=1), sides.max(axis=1)
-    learnable = (short > 2) & (long < 100 * short) & (areas(boxes) > 0.1 * areas(placed) * warp.zoom**2)
-    kept = np.where(labels.kinds == OBJECT, learnable, short > 0) & (areas(placed) > 0)
-    return Labels(boxes.astype(np.float32), labels.classes, labels.kinds)[kept]
+    widths, heights = boxes.T[2:] - boxes.T[:2]
+    short, long, before = np.minimum(widths, heights), np.maximum(widths, heights), areas(placed)
+    learnable = (short > 2) & (long < 100 * short) & (short * long > 0.1 * warp.zoom**2 * before)
+    kept = np.where(labels.kinds == OBJECT, learnable, short > 0) & (before > 0)
+    return Labels(boxes.astype(np.float32, order="C"), labels.classes, labels.kinds)[kept]
