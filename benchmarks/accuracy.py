@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.processes import hardware, our_json, our_train, upstream_train, yolo_copy
+from benchmarks.processes import hardware, our_json, our_train, spread, upstream_train, yolo_copy
 
 LADDER = (3, 4, 5, 6, 8, 10, 12, 15, 20, 30)
 
@@ -77,27 +77,37 @@ def equal(options, source):
 
 
 def race(options, source):
-    """Each of our tries is a whole process on an empty storage, with prepare and MLflow's set-up."""
-    theirs = train_upstream(options, source, 0)
-    target = score(options, source, folder_for(options, "upstream", source, 0) / "weights/best.pt")
+    """The sides take turns, a seed at a time, so that a slow spell of the machine falls on both."""
+    heats = [heat(options, source, seed) for seed in range(options.seeds)]
     print(
-        f"{source.name}: upstream {target:.3f} in {theirs.seconds:.1f} s, "
-        f"{theirs.epoch_seconds:.2f} s an epoch, "
-        f"peak {theirs.peak_bytes / 1e6:.0f} MB",
+        f"{source.name}, medians: {spread([whole for whole, _ in heats])}× to accuracy, "
+        f"{spread([epoch for _, epoch in heats])}× an epoch",
         flush=True,
     )
+
+
+def heat(options, source, seed):
+    """Our speed over upstream's: to its accuracy, which is 0 if no run reaches that, and for an epoch."""
+    theirs = train_upstream(options, source, seed)
+    target = score(options, source, folder_for(options, "upstream", source, seed) / "weights/best.pt")
+    report(f"{source.name}, seed {seed}: upstream", target, theirs)
     for epochs in LADDER:
+        # Each try is a whole process on an empty storage, with prepare and MLflow's set-up.
         with tempfile.TemporaryDirectory() as storage:
-            ours = our_train(source, storage, Path(storage) / "run", *flags(options, epochs, 0))
+            ours = our_train(source, storage, Path(storage) / "run", *flags(options, epochs, seed))
             reached = score(options, source, Path(storage) / "run/weights/best.safetensors")
-        print(
-            f"  {epochs} epochs: {reached:.3f} in {ours.seconds:.1f} s "
-            f"({theirs.seconds / ours.seconds:.1f}×), "
-            f"{ours.epoch_seconds:.2f} s an epoch, peak {ours.peak_bytes / 1e6:.0f} MB",
-            flush=True,
-        )
+        report(f"  ours, {epochs} epochs:", reached, ours)
         if reached >= target:
-            return
+            break
+    return (reached >= target) * theirs.seconds / ours.seconds, theirs.epoch_seconds / ours.epoch_seconds
+
+
+def report(name, accuracy, measured):
+    print(
+        f"{name} {accuracy:.3f} in {measured.seconds:.1f} s, {measured.epoch_seconds:.2f} s an epoch, "
+        f"peak {measured.peak_bytes / 1e6:.0f} MB",
+        flush=True,
+    )
 
 
 def main():

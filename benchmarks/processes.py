@@ -40,6 +40,11 @@ def hardware():
     return f"{os.cpu_count()} cores of {name}, {'with' if 'avx512_bf16' in ''.join(lines) else 'no'} bfloat16"
 
 
+def spread(values):
+    """The median, and the range."""
+    return f"{np.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+
+
 def measure(command, results_csv=None):
     """An epoch has ended when `results_csv` has gained a row."""
     measured, started = Measurement(), time.perf_counter()
