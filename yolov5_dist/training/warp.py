@@ -75,7 +75,7 @@ def bounds(boxes: Floats, matrix: Floats) -> Floats:
 def paint(tiles: Sequence[Tile], warp: Warp, output: Pixels) -> None:
     """Only the part of the canvas that the output shows is put together."""
     height, width = output.shape[:2]
-    seen = bounds(np.array([[0.0, 0.0, width, height]]), cv2.invert(warp.matrix)[1])
+    seen = bounds(np.array([[0.0, 0.0, width, height]]), np.asarray(cv2.invert(warp.matrix)[1], float))
     left, top, right, bottom = clip(seen + np.array([-2, -2, 2, 2]), *warp.canvas)[0].astype(int).tolist()
     window = np.full((max(bottom - top, 1), max(right - left, 1), 3), FILL, np.uint8)
     for tile in tiles:
