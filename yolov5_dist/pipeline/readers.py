@@ -20,10 +20,12 @@ def reading_dataset(plan: Plan, storage: Location) -> Iterator[None]:
         yield
         return
     lease = storage / FOLDER / f"{plan.lineage['dataset_version']}-{secrets.token_hex(6)}.lease"
-    with try_lease(lease):
-        yield
-    with suppress(UnavailableError):
-        lease.delete()
+    try:
+        with try_lease(lease):
+            yield
+    finally:
+        with suppress(UnavailableError):
+            lease.delete()
 
 
 def datasets_being_read(storage: Location, *, tidy: bool) -> set[str]:
