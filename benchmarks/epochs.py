@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.processes import OURS, hardware, measure, our_train, upstream_train, yolo_copy
+from benchmarks.processes import OURS, hardware, measure, our_train, spread, upstream_train, yolo_copy
 
 ULTRALYTICS = """
 import os, sys, ultralytics
@@ -40,15 +40,6 @@ def fresh(options, name):
     return folder
 
 
-def report(name, measured, reference):
-    print(
-        f"{name}: {measured.epoch_seconds:.2f} s an epoch "
-        f"({reference / measured.epoch_seconds:.2f}× upstream's speed), "
-        f"peak {measured.peak_bytes / 1e6:.0f} MB",
-        flush=True,
-    )
-
-
 def images_per_second(folder):
     with (folder / "results.csv").open(encoding="utf-8") as file:
         return statistics.median(
@@ -72,6 +63,41 @@ def start_seconds(*command):
     return statistics.median(once() for _ in range(9))
 
 
+def ultralytics_train(options, data_yaml, folder):
+    arguments = [f"{options.cfg}.yaml", data_yaml, folder, options.imgsz, options.epochs, options.batch_size]
+    return measure([options.peers, "-c", ULTRALYTICS, *arguments], folder / "results.csv")
+
+
+def epoch_figures(name, measured, upstream):
+    yield f"{name}, seconds an epoch", measured.epoch_seconds
+    yield f"{name}, peak GB", measured.peak_bytes / 1e9
+    if measured is not upstream:
+        yield f"{name}, speed over upstream's", upstream.epoch_seconds / measured.epoch_seconds
+
+
+def one_round(options):
+    """Named figures from one training of upstream and one of each part."""
+    start = ["--weights", options.weights] if options.weights else ["--cfg", f"{options.cfg}.yaml"]
+    flags = [*start, "--imgsz", options.imgsz, "--batch-size", options.batch_size, "--epochs", options.epochs]
+    data_yaml = yolo_copy(options.data, options.work)
+    no_weights = [] if options.weights else ["--weights", ""]
+    upstream = upstream_train(options.peers, data_yaml, fresh(options, "upstream"), *flags, *no_weights)
+    yield from epoch_figures("upstream", upstream, upstream)
+    ours = {}
+    for part in options.parts:
+        folder = fresh(options, part)
+        if part == "ultralytics":
+            yield from epoch_figures(part, ultralytics_train(options, data_yaml, folder), upstream)
+        elif part == "fixed":
+            cost = fixed_cost(options, flags, ours["default"].epoch_seconds)
+            yield "fixed cost of a run, seconds", cost
+            yield "fixed cost of a run, upstream epochs", cost / upstream.epoch_seconds
+        else:
+            ours[part] = our_train(options.data, options.work / "storage", folder, *flags, *VARIANTS[part])
+            yield from epoch_figures(part, ours[part], upstream)
+            yield f"{part}, images a second", images_per_second(folder)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--peers", required=True, metavar="PYTHON")
@@ -82,46 +108,19 @@ def main():
     parser.add_argument("--imgsz", type=int, default=320)
     parser.add_argument("--batch-size", type=int, default=16)
     parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument(
         "--parts", nargs="+", choices=[*VARIANTS, "ultralytics", "fixed"], default=["default", "float32"]
     )
     options = parser.parse_args()
     print(hardware())
 
-    start = ["--weights", options.weights] if options.weights else ["--cfg", f"{options.cfg}.yaml"]
-    flags = [*start, "--imgsz", options.imgsz, "--batch-size", options.batch_size, "--epochs", options.epochs]
-    data_yaml, no_weights = (
-        yolo_copy(options.data, options.work),
-        [] if options.weights else ["--weights", ""],
-    )
-    upstream = upstream_train(options.peers, data_yaml, fresh(options, "upstream"), *flags, *no_weights)
-    report("upstream", upstream, upstream.epoch_seconds)
-    epoch_seconds = {}
-    for part in options.parts:
-        folder = fresh(options, part)
-        if part == "ultralytics":
-            arguments = [
-                f"{options.cfg}.yaml",
-                data_yaml,
-                folder,
-                options.imgsz,
-                options.epochs,
-                options.batch_size,
-            ]
-            report(
-                part,
-                measure([options.peers, "-c", ULTRALYTICS, *arguments], folder / "results.csv"),
-                upstream.epoch_seconds,
-            )
-        elif part == "fixed":
-            cost = fixed_cost(options, flags, epoch_seconds["default"])
-            print(f"fixed cost of a run: {cost:.1f} s, {cost / upstream.epoch_seconds:.1f} upstream epochs")
-            bare, helped = start_seconds(sys.executable, "-c", ""), start_seconds(*OURS, "--help")
-            print(f"--help: {helped * 1000:.0f} ms, {helped / bare:.1f} bare starts")
-        else:
-            measured = our_train(options.data, options.work / "storage", folder, *flags, *VARIANTS[part])
-            epoch_seconds[part] = measured.epoch_seconds
-            report(f"{part} ({images_per_second(folder):.0f} images/s)", measured, upstream.epoch_seconds)
+    # The sides take turns, so that a slow spell of the machine falls on all.
+    rounds = [dict(one_round(options)) for _ in range(options.repeats)]
+    for figure in rounds[0]:
+        print(f"{figure}: {spread([figures[figure] for figures in rounds])}")
+    bare, helped = start_seconds(sys.executable, "-c", ""), start_seconds(*OURS, "--help")
+    print(f"--help: {helped * 1000:.0f} ms, {helped / bare:.1f} bare starts")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 import torch
 
-from benchmarks.processes import PEER_ENVIRONMENT, hardware, our_json, yolo_copy
+from benchmarks.processes import PEER_ENVIRONMENT, hardware, our_json, spread, yolo_copy
 from yolov5_dist.datasets.version import DatasetVersion
 from yolov5_dist.storage import locate
 from yolov5_dist.training.batches import Batches
@@ -89,6 +89,14 @@ def our_rate(split, hyp, memory, mode):
     return statistics.median(rate() for _ in range(3))
 
 
+def one_round(peers, folder, split, memory, mode):
+    cache = False if mode == "none" else "ram" if memory else "disk"
+    return {name: peer_rate(peers, name, folder / "images/train", cache) for name in PEERS} | {
+        "ours, auto": our_rate(split, Hyperparameters(linear_color=True), memory, mode),
+        "ours, scratch-low": our_rate(split, Hyperparameters(), memory, mode),
+    }
+
+
 def large_photos(copy, folder):
     """The first images, enlarged to 12 megapixels, with noise to be as hard to decode as photos."""
     if not folder.exists():
@@ -109,6 +117,7 @@ def main():
     parser.add_argument("--peers", required=True, metavar="PYTHON")
     parser.add_argument("--work", required=True, type=lambda text: Path(text).resolve())
     parser.add_argument("--data", required=True, type=Path)
+    parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     print(hardware())
     copy = yolo_copy(options.data, options.work).parent
@@ -122,19 +131,15 @@ def main():
     ):
         prepared = our_json("prepare", "--data", folder, "--storage", options.work / "storage")
         split = DatasetVersion.open(locate(prepared["location"])).split("train")
-        cache = False if mode == "none" else "ram" if memory else "disk"
-        rates = {name: peer_rate(options.peers, name, folder / "images/train", cache) for name in PEERS}
-        rates["ours, auto"] = our_rate(split, Hyperparameters(linear_color=True), memory, mode)
-        rates["ours, scratch-low"] = our_rate(split, Hyperparameters(), memory, mode)
+        # The sides take turns, so that a slow spell of the machine falls on all.
+        rounds = [one_round(options.peers, folder, split, memory, mode) for _ in range(options.repeats)]
         # The peers' disk cache, which they would find in a later case or run.
         for cached in folder.rglob("*.npy"):
             cached.unlink()
-        best = max(rates[name] for name in PEERS)
-        print(
-            f"{case}: "
-            + "; ".join(f"{name} {rate:.0f} ({rate / best:.1f}×)" for name, rate in rates.items()),
-            flush=True,
-        )
+        for name in rounds[0]:
+            rate = statistics.median(rates[name] for rates in rounds)
+            ratios = [rates[name] / max(rates[peer] for peer in PEERS) for rates in rounds]
+            print(f"{case}, {name}: {rate:.0f}, {spread(ratios)}× the best peer", flush=True)
 
 
 if __name__ == "__main__":
