@@ -105,6 +105,11 @@ def test_doctor_gives_a_remedy_for_what_fails(tmp_path, shapes):
     assert "training would use 1 " in finished.stdout
 
 
+def test_doctor_does_not_call_ok_what_it_did_not_check(tmp_path):
+    rows = run_json("doctor", "--storage", tmp_path)["checks"]
+    assert [row["check"] for row in rows if row["skipped"]] == ["source"]
+
+
 def test_a_switch_before_the_workflow_does_not_swallow_it(tmp_path, shapes):
     result = run_json(
         "run", "--dry-run", "workflows/demo.yaml", "--data", shapes, "--storage", tmp_path / "runs"

@@ -23,9 +23,11 @@ def execute(settings: DoctorJob, terminal: Terminal) -> dict[str, Any]:
     from yolov5_dist.pipeline.doctor import doctor
 
     rows = doctor(settings)
-    terminal.table(
-        ["Check", "", ""], [[row["check"], "ok" if row["ok"] else "FAILED", row["detail"]] for row in rows]
-    )
+    terminal.table(["Check", "", ""], [[row["check"], status(row), row["detail"]] for row in rows])
     if failed := [row["check"] for row in rows if not row["ok"]]:
         raise InputError(f"These checks failed: {', '.join(failed)}. The table gives the remedies.")
     return {"checks": rows}
+
+
+def status(row: Mapping[str, Any]) -> str:
+    return "skipped" if row["skipped"] else "ok" if row["ok"] else "FAILED"

@@ -8,6 +8,7 @@ from yolov5_dist.cli.terminal import Terminal
 from yolov5_dist.errors import InputError
 from yolov5_dist.inference.settings import BlockSettings, DeviceSettings
 from yolov5_dist.settings import setting
+from yolov5_dist.words import counted
 
 if TYPE_CHECKING:
     from yolov5_dist.model.network import Network
@@ -49,7 +50,8 @@ def execute(job: ModelJob, terminal: Terminal) -> dict[str, Any]:
     }
     headers = ["Layer", "From", "Repeats", "Module", "Arguments", "Output", "Parameters", "GFLOPs", "ms"]
     terminal.table(headers[: len(layers[0])], [list(row.values()) for row in layers])
-    terminal.say(f"{network.spec.class_count} classes, strides {list(network.strides)}, image {side}×{side}")
+    classes = counted(network.spec.class_count, "class")
+    terminal.say(f"{classes}, strides {list(network.strides)}, image {side}×{side}")
     for title, prefix in (("As trained", ""), ("Fused", "fused_")):
         terminal.say(
             f"{title}: {result[f'{prefix}parameters']:,} parameters, {result[f'{prefix}gflops']:.1f} GFLOPs"

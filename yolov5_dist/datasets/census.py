@@ -20,6 +20,7 @@ from yolov5_dist.datasets.settings import SourceSettings
 from yolov5_dist.datasets.splitting import draw, groups_of, repeats, settle_overlaps
 from yolov5_dist.datasets.version import SPLITS
 from yolov5_dist.errors import InputError
+from yolov5_dist.words import counted
 
 SPLIT_NAMES = dict(zip((TRAIN, VAL, TEST), SPLITS, strict=True))
 ABOUT_THE_IMAGE = ("truncated-image", "background-image")
@@ -61,7 +62,7 @@ class Census:
             self.count(places, table)
             self.gather_notes(places, table)
         self.findings += [
-            Finding("ignored-class", "", f"{name}: {n:,} boxes") for name, n in self.ignored.items()
+            Finding("ignored-class", "", f"{name}: {counted(n, 'box')}") for name, n in self.ignored.items()
         ]
 
     def class_ids(self, places: Integers, table: pa.Table) -> Integers:
@@ -117,7 +118,7 @@ class Census:
             given = flags[~self.usable] == VAL
             if not (self.splits == VAL).any() and not given.any() and (self.splits == TRAIN).any():
                 self.draw(np.flatnonzero(self.splits == TRAIN), (VAL,), memory, pattern)
-                self.findings.append(Finding("drawn-val", "", f"{(self.splits == VAL).sum():,} images"))
+                self.findings.append(Finding("drawn-val", "", counted((self.splits == VAL).sum(), "image")))
         self.note_twins()
         if pattern:
             kept = np.flatnonzero(self.splits)

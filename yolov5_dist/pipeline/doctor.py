@@ -16,13 +16,15 @@ from yolov5_dist.pipeline.doctor_settings import DoctorJob
 from yolov5_dist.pipeline.settings import TrainingJob
 from yolov5_dist.storage import locate
 from yolov5_dist.tracking.server import connect, local_database
+from yolov5_dist.words import counted
 
 LIBRARIES = ("torch", "ray", "mlflow", "opencv-python-headless", "boto3")
+Check = Callable[[DoctorJob], str]
 
 
 def doctor(job: DoctorJob) -> list[dict[str, Any]]:
     """A row a check. A failed one's detail holds the remedy."""
-    checks: dict[str, Callable[[DoctorJob], str]] = {
+    checks: dict[str, Check] = {
         "versions": versions,
         "devices": devices,
         "source": source,
@@ -30,17 +32,19 @@ def doctor(job: DoctorJob) -> list[dict[str, Any]]:
         "tracking": tracking,
         "cluster": cluster,
     }
-    rows = []
-    for name, check in checks.items():
-        try:
-            rows.append({"check": name, "ok": True, "detail": check(job)})
-        except (InputError, UnavailableError) as error:
-            rows.append({"check": name, "ok": False, "detail": str(error)})
-        except OSError as error:
-            rows.append(
-                {"check": name, "ok": False, "detail": f"{error}. Check the path and its permissions."}
-            )
-    return rows
+    return [{"check": name, **outcome(check, job)} for name, check in checks.items()]
+
+
+def outcome(check: Check, job: DoctorJob) -> dict[str, Any]:
+    if check is source and not job.data:
+        return {"ok": True, "skipped": True, "detail": "Give --data or a workflow to check it."}
+    try:
+        ok, detail = True, check(job)
+    except (InputError, UnavailableError) as error:
+        ok, detail = False, str(error)
+    except OSError as error:
+        ok, detail = False, f"{error}. Check the path and its permissions."
+    return {"ok": ok, "skipped": False, "detail": detail}
 
 
 def versions(_: DoctorJob) -> str:
@@ -62,8 +66,7 @@ def devices(_: DoctorJob) -> str:
 
 
 def source(job: DoctorJob) -> str:
-    if not job.data:
-        return "not checked: give --data or a workflow"
+    assert job.data
     location = locate(job.data)
     files = (
         [location]
@@ -97,5 +100,5 @@ def cluster(job: DoctorJob) -> str:
         layout = check_cluster(TrainingJob(data="", storage=job.storage, ranks=job.ranks, device=job.device))
         present = nodes.present_nodes()
     cpus, gpus = sum(node.cpus for node in present), sum(node.gpus for node in present)
-    where = "embedded" if joined.embedded else f"{len(present)} nodes"
-    return f"{where}, {cpus:g} CPUs, {gpus:g} GPUs; training would use {layout}"
+    where = "embedded" if joined.embedded else counted(len(present), "node")
+    return f"{where}, {counted(int(cpus), 'CPU')}, {counted(int(gpus), 'GPU')}; training would use {layout}"

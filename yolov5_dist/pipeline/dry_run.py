@@ -20,6 +20,7 @@ from yolov5_dist.progress import Progress
 from yolov5_dist.storage import Location, locate
 from yolov5_dist.tracking.registry import NoSuchVersionError, Registry, existing_server, open_reference
 from yolov5_dist.training.plan import RunFolder
+from yolov5_dist.words import counted
 
 
 def dry_run(job: RunJob, progress: Progress) -> dict[str, Any]:
@@ -44,7 +45,7 @@ def dry_run(job: RunJob, progress: Progress) -> dict[str, Any]:
     else:
         action, text = (
             "train",
-            f"train for {job.epochs} epochs from {start_of(job, storage)}, and register '{name}'",
+            f"train for {counted(job.epochs, 'epoch')} from {start_of(job, storage)}, and register '{name}'",
         )
     progress.say(f"Would {text}.")
     if action != "nothing":

@@ -10,6 +10,7 @@ from yolov5_dist.reports.history import results_csv, tensorboard_events
 from yolov5_dist.tracking.run_log import RunLog
 from yolov5_dist.training.observer import Observer, Row
 from yolov5_dist.training.plan import Plan
+from yolov5_dist.words import counted
 
 RETRY_SECONDS = 5
 
@@ -91,5 +92,5 @@ def epoch_line(row: Row, epochs: int) -> str:
     cells = [f"{label} {row[name]:.3f}" for label, name in figures.items() if name in row]
     cells.append(f"{row['speed/images_per_second']:.0f} images/s")
     if row["train/skipped_steps"]:
-        cells.append(f"{row['train/skipped_steps']:.0f} steps skipped so far")
+        cells.append(f"{counted(int(row['train/skipped_steps']), 'step')} skipped so far")
     return f"Epoch {int(row['epoch']) + 1:>{len(str(epochs))}}/{epochs}  {'  '.join(cells)}"

@@ -14,6 +14,7 @@ from yolov5_dist.model.spec import load_spec
 from yolov5_dist.reports.dataset_text import changes_text, read_summary
 from yolov5_dist.storage import Location
 from yolov5_dist.threads import in_parallel
+from yolov5_dist.words import counted
 
 if TYPE_CHECKING:
     import jinja2
@@ -45,7 +46,7 @@ def template() -> "jinja2.Template":
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["count"] = "{:,}".format
+    environment.filters |= {"count": "{:,}".format, "counted": counted}
     return environment.get_template("dataset.html")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from yolov5_dist.datasets.findings import KINDS, Finding, printable
 from yolov5_dist.datasets.version import DatasetVersion
+from yolov5_dist.words import counted
 
 EXAMPLES = 3
 CLASSES_SHOWN = 12
@@ -24,10 +25,11 @@ def describe(version: DatasetVersion, images_read: int) -> list[str]:
 
 
 def lines(version: DatasetVersion, images_read: int) -> Iterator[str]:
-    yield f"Dataset version {version.id} ({version.source_format}, {images_read:,} images read)"
+    yield f"Dataset version {version.id} ({version.source_format}, {counted(images_read, 'image')} read)"
     for name, split in version.splits.items():
         if split["images"]:
-            yield f"  {name:<6}{split['images']:>9,} images{split['boxes']:>11,} boxes"
+            images, boxes = column(split["images"], "image", 9), column(split["boxes"], "box", 11)
+            yield f"  {name:<6}{images}{boxes}".rstrip()
     more = ", ..." if len(version.classes) > CLASSES_SHOWN else ""
     yield f"  classes ({len(version.classes)}): {', '.join(version.classes[:CLASSES_SHOWN])}{more}"
     if version.changes:
@@ -37,6 +39,11 @@ def lines(version: DatasetVersion, images_read: int) -> Iterator[str]:
         examples = list(dict.fromkeys(f.file or f.detail for f in findings if f.code == code))
         shown = ", ".join(examples[:EXAMPLES]) + (", ..." if len(examples) > EXAMPLES else "")
         yield f"  {code} ({count:,}): {KINDS[code].action}. {shown}".rstrip()
+
+
+def column(count: int, noun: str, width: int) -> str:
+    number, word = counted(count, noun).split()
+    return f"{number:>{width}} {word:<6}"
 
 
 def changes_text(version: DatasetVersion) -> str:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from yolov5_dist.words import counted
+
 
 def verdict_lines(verdict: Mapping[str, Any]) -> Iterator[str]:
-    left_out = f" ({verdict['images_left_out']} more were trained on)" if verdict["images_left_out"] else ""
-    yield (
-        f"Holdout: {verdict['images']} {verdict['holdout']} images{left_out}; "
-        f"mAP50 {verdict['map50']:.3f}, mAP50-95 {verdict['map50_95']:.3f}."
-    )
+    left_out = f" (without {count} that training saw)" if (count := verdict["images_left_out"]) else ""
+    images = counted(verdict["images"], f"{verdict['holdout']} image")
+    yield f"Holdout: {images}{left_out}; mAP50 {verdict['map50']:.3f}, mAP50-95 {verdict['map50_95']:.3f}."
     if verdict["interval"]:
         lower, upper = verdict["interval"]
         yield (

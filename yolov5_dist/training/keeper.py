@@ -12,6 +12,7 @@ from yolov5_dist.training import checkpoint
 from yolov5_dist.training.observer import Observer, Row
 from yolov5_dist.training.parts import Parts
 from yolov5_dist.training.plan import Plan
+from yolov5_dist.words import counted
 
 DIVERGED_STEPS = 25
 # Stripped files are refreshed this often, so that an interrupted run leaves usable weights.
@@ -34,7 +35,8 @@ class Keeper:
         self.learner.steps = self.standing.steps
         if restored:
             epoch, batch = divmod(restored.next_batch, parts.schedule.epoch_batches)
-            observer.say(f"Resuming after {epoch} epochs{f' and {batch} batches' if batch else ''}.")
+            rest = f" and {counted(batch, 'batch')}" if batch else ""
+            observer.say(f"Resuming after {counted(epoch, 'epoch')}{rest}.")
 
     def tensors(self) -> dict[str, Tensor]:
         return self.learner.tensors() | {f"best/{name}": tensor for name, tensor in self.best.items()}

@@ -16,6 +16,7 @@ from yolov5_dist.training.parts import Parts, assemble
 from yolov5_dist.training.plan import Plan
 from yolov5_dist.training.ranks import Ranks
 from yolov5_dist.training.sampling import LAYERS
+from yolov5_dist.words import counted
 
 PICTURED_BATCHES = 3
 TERMS = ("box_loss", "obj_loss", "cls_loss")
@@ -52,7 +53,7 @@ def train_epochs(plan: Plan, parts: Parts, keeper: Keeper, observer: Observer) -
             keeper.after_epoch(numbers.stop, row | {"time": time.time()}, fitness)
             start = numbers.stop
     if start < schedule.batches:
-        observer.say(f"Stopped early: no better model in {plan.settings.patience} epochs.")
+        observer.say(f"Stopped early: no better model in {counted(plan.settings.patience, 'epoch')}.")
 
 
 def train_epoch(
