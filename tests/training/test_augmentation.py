@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.training.rig import ALONE, drawn_data, drawn_split, plan_in
+from yolov5_dist.inference.letterbox import FILL
 from yolov5_dist.progress import SILENT
 from yolov5_dist.training.augmentation import Augmenter
 from yolov5_dist.training.color import color_matrix, scale_hsv
@@ -13,6 +14,7 @@ from yolov5_dist.training.hyperparameters import Hyperparameters
 from yolov5_dist.training.image_cache import ImageCache, Room
 from yolov5_dist.training.parts import assemble
 from yolov5_dist.training.recent_images import Picture
+from yolov5_dist.training.warp import Tile, painted, random_warp, shift
 
 NO_COLOUR = {"hsv_h": 0, "hsv_s": 0, "hsv_v": 0}
 
@@ -80,6 +82,24 @@ def test_a_mosaics_boxes_hold_its_objects(images, seed):
     assert not unlabelled[20:-20, 20:-20].any()
 
 
+@given(st.integers(0, 10**6), st.sampled_from([0, 30]), st.sampled_from([0, 0.001]))
+def test_painting_equals_warping_the_whole_canvas(seed, degrees, perspective):
+    random = np.random.default_rng(seed)
+    # Some tiles reach past the canvas, and some miss it.
+    tiles = [
+        Tile(random.integers(0, 256, (50, 70, 3), np.uint8), None, *random.integers(-80, 110, 2).tolist())
+        for _ in range(4)
+    ]
+    hyp = Hyperparameters(degrees=degrees, perspective=perspective, scale=0.7, translate=0.9)
+    warp = random_warp((96, 96), (80, 64), 1, hyp, random)
+    padded = np.full((300, 300, 3), FILL, np.uint8)
+    for tile in tiles:
+        padded[100 + tile.top :, 100 + tile.left :][:50, :70] = tile.pixels
+    matrix = shift(-0.5, -0.5) @ warp.matrix @ shift(0.5, 0.5)
+    expected = cv2.warpPerspective(padded[100:196, 100:196], matrix, (80, 64), borderValue=(FILL,) * 3)
+    assert np.abs(painted(tiles, warp, (80, 64)).astype(int) - expected).max() <= 1
+
+
 def test_mixup_keeps_the_labels_of_both_mosaics(images):
     plain, mixed = (
         sum(len(draw(images, seed, True, mixup=chance)[1]) for seed in range(40)) for chance in (0, 1)
@@ -93,8 +113,9 @@ def test_hsv_gains_wrap_the_hue_and_clip_the_rest(gains):
     hsv = cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV) * np.array(gains)
     hsv[..., 0] %= 180
     expected = cv2.cvtColor(hsv.clip(0, 255).astype(np.uint8), cv2.COLOR_HSV2RGB)
-    scale_hsv(pixels, *gains)
-    assert np.abs(pixels.astype(int) - expected).max() <= 10  # one step of hue
+    output = np.empty_like(pixels)
+    scale_hsv(pixels, output, *gains)
+    assert np.abs(output.astype(int) - expected).max() <= 10  # one step of hue
 
 
 def test_the_colour_matrix_scales_grey_by_value_alone():

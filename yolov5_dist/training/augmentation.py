@@ -11,7 +11,7 @@ from yolov5_dist.images import Pixels
 from yolov5_dist.training.color import jitter_color
 from yolov5_dist.training.hyperparameters import Hyperparameters
 from yolov5_dist.training.recent_images import MOSAIC_BATCHES, Picture
-from yolov5_dist.training.warp import Tile, flipped, paint, random_warp, warped_labels
+from yolov5_dist.training.warp import Tile, flipped, painted, random_warp, warped_labels
 
 # The image that had the sample's place so many batches ago. The sample's own is of age 0.
 ByAge = Callable[[int], Picture]
@@ -24,21 +24,21 @@ class Augmenter:
 
     def draw(self, by_age: ByAge, output: Pixels, random: np.random.Generator, *, mosaic: bool) -> Labels:
         """Fills `output` and returns the labels in its pixels."""
-        hyp = self.hyp
+        hyp, size = self.hyp, (output.shape[1], output.shape[0])
         mosaic = mosaic and random.random() < hyp.mosaic
         ages = [0, *(random.permutation(MOSAIC_BATCHES)[:7] + 1).tolist()]
-        labels = self.draw_warped([by_age(age) for age in ages[: 4 if mosaic else 1]], output, random)
+        pixels, labels = self.warped([by_age(age) for age in ages[: 4 if mosaic else 1]], size, random)
         if mosaic and random.random() < hyp.mixup:
-            other = np.empty_like(output)
-            other_labels = self.draw_warped([by_age(age) for age in ages[4:]], other, random)
+            other, other_labels = self.warped([by_age(age) for age in ages[4:]], size, random)
             share = random.beta(32, 32)
-            cv2.addWeighted(output, share, other, 1 - share, 0, dst=output)
+            cv2.addWeighted(pixels, share, other, 1 - share, 0, dst=pixels)
             labels = Labels.joined([labels, other_labels])
-        jitter_color(output, hyp, random)
+        jitter_color(pixels, output, hyp, random)
         return labels
 
-    def draw_warped(self, pictures: Sequence[Picture], output: Pixels, random: np.random.Generator) -> Labels:
-        size = (output.shape[1], output.shape[0])
+    def warped(
+        self, pictures: Sequence[Picture], size: tuple[int, int], random: np.random.Generator
+    ) -> Picture:
         if len(pictures) > 1:
             tiles, canvas = self.mosaic_tiles(pictures, random), (2 * self.side, 2 * self.side)
             scale = max(size) / self.side
@@ -48,8 +48,7 @@ class Augmenter:
             scale = min(size[0] / canvas[0], size[1] / canvas[1])
         warp = random_warp(canvas, size, scale, self.hyp, random)
         warp = flipped(warp, size, random.random() < self.hyp.fliplr, random.random() < self.hyp.flipud)
-        paint(tiles, warp, output)
-        return warped_labels(tiles, warp, size)
+        return Picture(painted(tiles, warp, size), warped_labels(tiles, warp, size))
 
     def mosaic_tiles(self, pictures: Sequence[Picture], random: np.random.Generator) -> list[Tile]:
         """Four images that meet at a random point of a canvas twice the size."""

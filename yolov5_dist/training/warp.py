@@ -72,22 +72,30 @@ def bounds(boxes: Floats, matrix: Floats) -> Floats:
     return np.concatenate([points.min(axis=1), points.max(axis=1)]).T
 
 
-def paint(tiles: Sequence[Tile], warp: Warp, output: Pixels) -> None:
+def painted(tiles: Sequence[Tile], warp: Warp, output: tuple[int, int]) -> Pixels:
     """Only the part of the canvas that the output shows is put together."""
-    height, width = output.shape[:2]
-    seen = bounds(np.array([[0.0, 0.0, width, height]]), np.asarray(cv2.invert(warp.matrix)[1], float))
+    seen = bounds(np.array([[0.0, 0.0, *output]]), np.asarray(cv2.invert(warp.matrix)[1], float))
     left, top, right, bottom = clip(seen + np.array([-2, -2, 2, 2]), *warp.canvas)[0].astype(int).tolist()
-    window = np.full((max(bottom - top, 1), max(right - left, 1), 3), FILL, np.uint8)
+    # OpenCV warps four channels with a repeated edge in 60% of the time of three with a constant border.
+    # A frame of one pixel makes that edge the fill.
+    window = np.full((bottom - top + 2, right - left + 2, 4), FILL, np.uint8)
     for tile in tiles:
-        x, y = tile.left - left, tile.top - top
-        part = tile.pixels[max(-y, 0) : max(bottom - tile.top, 0), max(-x, 0) : max(right - tile.left, 0)]
-        window[max(y, 0) :, max(x, 0) :][: part.shape[0], : part.shape[1]] = part
+        paste(tile.pixels, window[1:-1, 1:-1], tile.left - left, tile.top - top)
     # OpenCV counts from pixel centres, and boxes from pixel edges.
-    matrix = shift(-0.5, -0.5) @ warp.matrix @ shift(left + 0.5, top + 0.5)
+    matrix = shift(-0.5, -0.5) @ warp.matrix @ shift(left - 0.5, top - 0.5)
     if matrix[2, :2].any():
-        cv2.warpPerspective(window, matrix, (width, height), dst=output, borderValue=(FILL,) * 3)
+        warped = cv2.warpPerspective(window, matrix, output, borderMode=cv2.BORDER_REPLICATE)
     else:
-        cv2.warpAffine(window, matrix[:2], (width, height), dst=output, borderValue=(FILL,) * 3)
+        warped = cv2.warpAffine(window, matrix[:2], output, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(cv2.cvtColor(warped, cv2.COLOR_RGBA2RGB))
+
+
+def paste(pixels: Pixels, window: Pixels, x: int, y: int) -> None:
+    """What falls outside the four-channel `window` is cut off."""
+    part = pixels[max(-y, 0) : max(window.shape[0] - y, 0), max(-x, 0) : max(window.shape[1] - x, 0)]
+    if part.size:
+        place = window[max(y, 0) :, max(x, 0) :][: part.shape[0], : part.shape[1]]
+        cv2.cvtColor(part, cv2.COLOR_RGB2RGBA, dst=place)
 
 
 def warped_labels(tiles: Sequence[Tile], warp: Warp, output: tuple[int, int]) -> Labels:
