@@ -22,6 +22,10 @@ LIBRARIES = ("torch", "ray", "mlflow", "opencv-python-headless", "boto3")
 Check = Callable[[DoctorJob], str]
 
 
+class NothingToCheckError(Exception):
+    """Its text says what the check needs."""
+
+
 def doctor(job: DoctorJob) -> list[dict[str, Any]]:
     """A row a check. A failed one's detail holds the remedy."""
     checks: dict[str, Check] = {
@@ -36,10 +40,10 @@ def doctor(job: DoctorJob) -> list[dict[str, Any]]:
 
 
 def outcome(check: Check, job: DoctorJob) -> dict[str, Any]:
-    if check is source and not job.data:
-        return {"ok": True, "skipped": True, "detail": "Give --data or a workflow to check it."}
     try:
         ok, detail = True, check(job)
+    except NothingToCheckError as reason:
+        return {"ok": True, "skipped": True, "detail": str(reason)}
     except (InputError, UnavailableError) as error:
         ok, detail = False, str(error)
     except OSError as error:
@@ -66,7 +70,8 @@ def devices(_: DoctorJob) -> str:
 
 
 def source(job: DoctorJob) -> str:
-    assert job.data
+    if not job.data:
+        raise NothingToCheckError("Give --data or a workflow to check it.")
     location = locate(job.data)
     files = (
         [location]
