@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from yolov5_dist.errors import InputError
 from yolov5_dist.pipeline.readers import FOLDER, datasets_being_read, reading_dataset
 from yolov5_dist.storage import locate
 from yolov5_dist.training.plan import RunFolder
@@ -16,3 +17,10 @@ def test_a_run_elsewhere_is_seen_until_it_fails_and_leaves_no_lease(place, reque
         raise KeyboardInterrupt
     assert seen == {"abc1"}
     assert list((storage / FOLDER).walk()) == []
+
+
+def test_a_lease_that_cannot_be_written_keeps_its_message(tmp_path):
+    (tmp_path / FOLDER).touch()
+    plan = SimpleNamespace(folder=RunFolder(locate(tmp_path / "mine")), lineage={"dataset_version": "abc1"})
+    with pytest.raises(InputError, match="Cannot write in"), reading_dataset(plan, locate(tmp_path)):
+        pass

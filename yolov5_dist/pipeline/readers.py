@@ -24,7 +24,8 @@ def reading_dataset(plan: Plan, storage: Location) -> Iterator[None]:
         with try_lease(lease):
             yield
     finally:
-        with suppress(UnavailableError):
+        # A failure to tidy must not hide why the run ended.
+        with suppress(UnavailableError, OSError):
             lease.delete()
 
 
